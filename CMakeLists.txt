@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.24...4.1)
+project(varilens LANGUAGES CXX)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(all_levels baseline avx2 avx512)
+else()
+  set(all_levels baseline)
+endif()
+set(VARILENS_LEVELS "${all_levels}" CACHE STRING "Instruction-set levels to build, one extension module each")
+option(VARILENS_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(VARILENS_BENCHMARKS "Build the C++ microbenchmarks, for the last level" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Threads REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+include(cmake/Eigen.cmake)
+include(cmake/Spectra.cmake)
+
+include_directories(cpp)
+add_compile_options(-Wall -Wextra -ffp-contract=fast -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 reports false uninitialised reads in its own AVX-512 headers.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized -Wno-psabi)
+endif()
+if(VARILENS_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1 -UNDEBUG)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+list(REMOVE_ITEM kernel_sources ${binding_sources})
+list(FILTER binding_sources EXCLUDE REGEX "/(module|cpu)\\.cpp$")
+
+# Bindings see neither Eigen nor the lanes, so one compilation serves every level.
+add_library(bindings OBJECT ${binding_sources})
+target_link_libraries(bindings PRIVATE pybind11::module)
+target_compile_options(bindings PRIVATE -O1)
+
+function(add_extension name source)
+  pybind11_add_module(${name} MODULE NO_EXTRAS ${source})
+  target_compile_options(${name} PRIVATE -O1)
+  install(TARGETS ${name} DESTINATION varilens/_core)
+endfunction()
+
+add_extension(_cpu cpp/bindings/cpu.cpp)
+
+# One module for each level: Eigen built with different -march flags must never be linked together.
+set(flags_avx2 -march=x86-64-v3)
+set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+foreach(level IN LISTS VARILENS_LEVELS)
+  add_library(kernels_${level} OBJECT ${kernel_sources})
+  target_compile_options(kernels_${level} PUBLIC ${flags_${level}})
+  target_compile_definitions(kernels_${level} PUBLIC EIGEN_MPL2_ONLY)
+  target_link_libraries(kernels_${level} PUBLIC Eigen3::Eigen Spectra::Spectra Threads::Threads)
+
+  add_extension(_${level} cpp/bindings/module.cpp)
+  target_compile_definitions(_${level} PRIVATE VARILENS_MODULE=_${level})
+  target_link_libraries(_${level} PRIVATE bindings kernels_${level})
+endforeach()
+
+if(VARILENS_BENCHMARKS)
+  list(GET VARILENS_LEVELS -1 level)
+  file(GLOB benchmark_sources CONFIGURE_DEPENDS bench/kernels/*.cpp)
+  add_executable(microbenchmarks ${benchmark_sources})
+  target_link_libraries(microbenchmarks PRIVATE kernels_${level})
+endif()

@@ -1,0 +1,88 @@
+// What every binding needs: views of NumPy arrays, and a way to run a kernel without the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "common/execution.hpp"
+#include "common/views.hpp"
+
+namespace varilens::bindings {
+
+namespace py = pybind11;
+
+// As an argument, it copies whatever is not contiguous, aligned and of type T.
+template <class T>
+using Array =
+    py::array_t<T, py::array::c_style | py::array::forcecast | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+
+template <class T>
+std::span<const T> vector_view(const Array<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+template <class T>
+std::span<T> output_vector(Array<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+template <class T>
+MatrixView<const T> matrix_view(const Array<T>& array) {
+  require(array.ndim() == 2, "expected a two-dimensional array");
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+MatrixView<T> output_matrix(Array<T>& array) {
+  return {array.mutable_data(), array.shape(0), array.shape(1)};
+}
+
+// Hands a kernel's result to NumPy without copying it.
+template <class T, class Allocator>
+Array<T> to_array(std::vector<T, Allocator> values) {
+  using Vector = std::vector<T, Allocator>;
+  auto owned = std::make_unique<Vector>(std::move(values));
+  const py::capsule owner(owned.get(), [](void* vector) { delete static_cast<Vector*>(vector); });
+  const Vector* vector = owned.release();
+  return Array<T>(static_cast<py::ssize_t>(vector->size()), vector->data(), owner);
+}
+
+// Returns kernel(execution), run with the GIL released. Ctrl-C interrupts it, and `progress`, unless it
+// is None, is called now and then with the work done so far.
+template <class Kernel>
+auto run_kernel(int threads, py::handle progress, const Kernel& kernel) {
+  Execution execution(threads, [progress](Index done) {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (!progress.is_none()) progress(done);
+  });
+  const py::gil_scoped_release unlocked;
+  return kernel(execution);
+}
+
+template <class Kernel>
+auto run_kernel(int threads, const Kernel& kernel) {
+  return run_kernel(threads, Py_None, kernel);
+}
+
+// Each binding file defines one static Topic, which becomes the module varilens._core.<name>.
+struct Topic {
+  const char* name;
+  void (*bind)(py::module_&);
+
+  Topic(const char* topic_name, void (*binder)(py::module_&)) : name(topic_name), bind(binder) {
+    all().push_back(this);
+  }
+
+  static std::vector<const Topic*>& all() {
+    static std::vector<const Topic*> topics;
+    return topics;
+  }
+};
+
+}  // namespace varilens::bindings

@@ -1,0 +1,40 @@
+"""Argument checks, with messages that name the cause."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.float64]
+RandomState = int | np.random.Generator | None
+
+
+def real_array(values: Any, name: str) -> FloatArray:
+    """Convert to float64, refusing what NumPy would convert with a silent loss."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
+
+
+def require_finite(array: FloatArray, name: str) -> None:
+    """Name the first row that holds a NaN or an infinity."""
+    finite = np.isfinite(array)
+    if not finite.all():
+        row = np.argwhere(np.atleast_1d(~finite))[0, 0]
+        raise ValueError(f"{name} has a NaN or infinite value in row {row}")
+
+
+def whole_number(value: Any, name: str, low: int, high: int | None = None) -> int:
+    """Return ``value`` as an int from ``low`` to ``high``, both included."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if low <= number and (high is None or number <= high):
+            return number
+    allowed = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+    raise ValueError(f"{name} must be a whole number {allowed}, not {value!r}")

@@ -1,0 +1,1 @@
+levels: list[str]

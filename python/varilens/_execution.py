@@ -1,0 +1,47 @@
+"""Thread counts and progress bars, the same for every heavy call."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+
+MAX_THREADS = 1024
+
+
+def thread_count(threads: int | None) -> int:
+    """Resolve a ``threads`` argument: None means ``OMP_NUM_THREADS``, or else every core we may use."""
+    if threads is None:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        return min(int(requested), cores) if requested.isdecimal() and int(requested) > 0 else cores
+    if not isinstance(threads, Integral) or not 1 <= threads <= MAX_THREADS:
+        raise ValueError(f"threads must be None or a whole number from 1 to {MAX_THREADS}, not {threads!r}")
+    return int(threads)
+
+
+@contextmanager
+def blas_threads(threads: int | None) -> Iterator[int]:
+    """Bound NumPy's and SciPy's BLAS to ``threads``, and give the resolved count.
+
+    Finding the libraries takes about a millisecond, so keep this off paths that call no BLAS.
+    """
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be bounded
+    from threadpoolctl import threadpool_limits
+
+    count = thread_count(threads)
+    with threadpool_limits(count, user_api="blas"):
+        yield count
+
+
+@contextmanager
+def progress_bar(shown: bool, total: int, label: str, unit: str) -> Iterator[Callable[[int], object] | None]:
+    """Give a callback that takes the work done so far and draws it on standard error, or None."""
+    if not shown:
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, desc=label, unit=f" {unit}") as bar:
+        yield lambda done: bar.update(done - bar.n)
+        bar.update(total - bar.n)
