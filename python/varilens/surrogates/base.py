@@ -1,0 +1,185 @@
+"""The interface that every surrogate shares."""
+
+import inspect
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from varilens._checks import FloatArray
+from varilens._execution import thread_count
+from varilens.surrogates._columns import (
+    column_names,
+    has_categories,
+    input_matrix,
+    is_ready,
+    output_array,
+    select,
+)
+
+if TYPE_CHECKING:
+    from varilens.inputs import Inputs
+
+
+class Surrogate:
+    """A fast stand-in for a model. It follows scikit-learn's estimator conventions.
+
+    A subclass's constructor only stores its arguments, among them ``threads`` and perhaps ``inputs``. The
+    subclass implements `_fit` and `_predict` on finite float matrices. It keeps what it learns in
+    attributes that end in ``_`` and hold arrays, JSON-like values, Inputs, or dataclasses of those.
+
+    Attributes:
+        inputs_: The distribution of the inputs, or None if the surrogate has none.
+        has_categories_: Whether any input is categorical.
+        input_names_: The names of the inputs, or None if they came as a bare array.
+        output_names_: The names of the outputs, or None if they came as a bare array.
+        input_range_: The lowest (row 0) and highest (row 1) value of each input that it was fitted on.
+        n_features_in_: The number of inputs.
+        output_shape_: The shape of one sample's prediction: ``[]`` if Y was a vector, else ``[outputs]``.
+    """
+
+    threads: int | None = None
+
+    inputs_: "Inputs | None"
+    has_categories_: bool
+    input_names_: list[str] | None
+    output_names_: list[str] | None
+    input_range_: FloatArray
+    n_features_in_: int
+    output_shape_: list[int]
+
+    def fit(self, X: Any, Y: Any) -> Self:
+        """Learn from the runs ``Y[i] = model(X[i])``, given as arrays or data frames, and return self.
+
+        A fit that fails or is interrupted leaves the surrogate as it was.
+        """
+        return self._fit_tables(X, Y)
+
+    def predict(self, X: Any) -> FloatArray:
+        """The outputs at each row of X: a vector if Y was one, else (samples, outputs).
+
+        The columns of a data frame are matched by name, and further columns are ignored.
+        """
+        X = self._points(X)
+        Y = self._predict(X, self._threads_for(X))
+        return Y if self.output_shape_ else Y[:, 0]
+
+    def score(self, X: Any, y: Any) -> float:
+        """The share of the variance of y that the predictions explain (R^2), averaged over the outputs."""
+        predicted = self.predict(X)
+        if self.output_names_ and hasattr(y, "columns") and column_names(y):
+            y = select(y, self.output_names_, "y")
+        true, predicted = np.column_stack([output_array(y, len(predicted))]), np.column_stack([predicted])
+        if true.shape != predicted.shape or len(true) == 0:
+            raise ValueError(f"cannot score predictions of shape {predicted.shape} against {true.shape}")
+        missed = np.mean((true - predicted) ** 2, axis=0)
+        varies = np.ptp(true, axis=0) > 0
+        shares = np.divide(missed, true.var(axis=0), out=(missed > 0).astype(float), where=varies)
+        return float(1 - shares.mean())
+
+    # What a subclass provides.
+
+    def _fit(self, X: FloatArray, Y: FloatArray) -> None:
+        """Learn from matrices with at least one row. The attributes listed above are already set."""
+        raise NotImplementedError(f"{type(self).__name__} is not fitted to data")
+
+    def _predict(self, X: FloatArray, threads: int) -> FloatArray:
+        """Return (samples, outputs). X may be empty, strided or read-only."""
+        raise NotImplementedError
+
+    def _inputs_for(self, X: Any) -> "Inputs | None":
+        """The distribution to fit under. Override this to infer one from X, as the user gave it."""
+        return getattr(self, "inputs", None)
+
+    # What a subclass may call.
+
+    def _fit_tables(self, X: Any, Y: Any, **options: Any) -> Self:
+        """The body of `fit`, for subclasses whose `fit` has ``options`` to hand on to `_fit`."""
+        thread_count(self.threads)
+        inputs = self._inputs_for(X)
+        if inputs is not None and not hasattr(inputs, "marginals"):
+            raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
+        names = column_names(X) if inputs is None else list(inputs.names)
+        points = input_matrix(X, names, inputs)
+        if len(points) == 0:
+            raise ValueError("X has no rows")
+        if inputs is not None and points.shape[1] != len(inputs):
+            raise ValueError(f"X has {points.shape[1]} columns, but there are {len(inputs)} inputs")
+        values = output_array(Y, len(points))
+
+        fitted = type(self)(**self.get_params())
+        fitted._describe(points, values.shape[1:], inputs, names, column_names(Y))
+        fitted._fit(points, values.reshape(len(points), -1), **options)
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = kept | vars(fitted)
+        return self
+
+    def _describe(
+        self,
+        X: FloatArray,
+        output_shape: Sequence[int],
+        inputs: "Inputs | None" = None,
+        input_names: Sequence[str] | None = None,
+        output_names: Sequence[str] | None = None,
+    ) -> None:
+        """Set the shared attributes. A surrogate that is built without `fit` calls this itself."""
+        self.inputs_ = inputs
+        self.has_categories_ = has_categories(inputs)
+        self.input_names_ = None if input_names is None else list(input_names)
+        self.output_names_ = None if output_names is None else list(output_names)
+        self.input_range_ = np.array([X.min(axis=0), X.max(axis=0)])
+        self.n_features_in_ = X.shape[1]
+        self.output_shape_ = list(output_shape)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            # Only a program that has loaded scikit-learn can be waiting for its kind of ValueError.
+            error = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", ValueError)
+            raise error(f"this {type(self).__name__} is not fitted yet: call fit(X, Y) first")
+
+    def _points(self, X: Any) -> FloatArray:
+        """X as a finite float matrix with the columns that the surrogate was fitted on."""
+        self._require_fitted()
+        if not self.has_categories_ and is_ready(X, self.n_features_in_):
+            return X
+        points = input_matrix(X, self.input_names_, self.inputs_)
+        if points.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {points.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return points
+
+    def _threads_for(self, X: FloatArray) -> int:
+        """Counting the cores would cost more than predicting a single point."""
+        return thread_count(self.threads) if len(X) > 1 else 1
+
+    # scikit-learn's protocol.
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change constructor arguments. Apart from ``threads``, they take effect at the next `fit`."""
+        known = self.get_params()
+        if unknown := params.keys() - known.keys():
+            raise ValueError(f"{type(self).__name__} has no {min(unknown)!r}; it has {', '.join(known)}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        parameters = inspect.signature(type(self)).parameters
+        shown = {name: repr(value) for name, value in self.get_params().items()}
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(parameters[name].default))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags
+
+        target = TargetTags(required=True, multi_output=True)
+        return Tags(estimator_type="regressor", target_tags=target, regressor_tags=RegressorTags())

@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import r2_score
+from sklearn.utils.estimator_checks import check_estimator
+
+from varilens.surrogates import Surrogate
+
+
+class Plane(Surrogate):
+    def __init__(self, inputs=None, broken=False, threads=None):
+        self.inputs = inputs
+        self.broken = broken
+        self.threads = threads
+
+    def _fit(self, X, Y):
+        self.slopes_ = np.linalg.lstsq(np.c_[X, np.ones(len(X))], Y)[0]
+        if self.broken:
+            raise KeyboardInterrupt
+
+    def _predict(self, X, threads):
+        return X @ self.slopes_[:-1] + self.slopes_[-1]
+
+
+@pytest.fixture
+def runs():
+    X = pd.DataFrame(np.random.default_rng(0).random((20, 3)), columns=["a", "b", "c"])
+    return X, pd.DataFrame({"u": X.a - 2 * X.c, "v": X.b**2})
+
+
+@pytest.mark.filterwarnings("ignore:Estimator Plane does not inherit")
+def test_passes_the_estimator_checks():
+    check_estimator(Plane(), on_skip=None)
+
+
+def test_records_names_and_ranges(runs):
+    X, Y = runs
+    plane = Plane().fit(X, Y)
+    assert (plane.input_names_, plane.output_names_) == (["a", "b", "c"], ["u", "v"])
+    np.testing.assert_array_equal(plane.input_range_, [X.min(), X.max()])
+    assert Plane().fit(X.to_numpy(), Y.u).input_names_ is None
+    assert Plane().fit(X, Y.u).output_names_ == ["u"]
+
+
+def test_matches_columns_by_name(runs):
+    X, Y = runs
+    plane = Plane().fit(X, Y.u)
+    np.testing.assert_allclose(plane.predict(X[["c", "a", "b"]].assign(note="text")), Y.u)
+    with pytest.raises(ValueError, match="no column 'b'"):
+        plane.predict(X[["a", "c"]])
+    with pytest.raises(ValueError, match="2 columns named 'a'"):
+        plane.predict(X[["a", "a", "b", "c"]])
+
+
+@pytest.mark.parametrize("rows", [0, 1, 20])
+def test_predictions_have_the_shape_of_y(runs, rows):
+    X, Y = runs
+    points = X.to_numpy()[:rows]
+    assert Plane().fit(X, Y.u).predict(points).shape == (rows,)
+    assert Plane().fit(X, Y[["u"]]).predict(points).shape == (rows, 1)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_names_the_row_that_is_not_finite(runs, bad):
+    X, Y = runs
+    plane = Plane().fit(X, Y)
+    with pytest.raises(ValueError, match="row 1"):
+        plane.predict(np.array([[0, 0, 0], [0, bad, 0]]))
+    Y.loc[7, "v"] = bad
+    with pytest.raises(ValueError, match=r"Y has .* row 7"):
+        plane.fit(X, Y)
+
+
+def test_an_interrupted_fit_keeps_the_last_one(runs):
+    X, Y = runs
+    plane = Plane().fit(X, Y.u)
+    with pytest.raises(KeyboardInterrupt):
+        plane.set_params(broken=True).fit(X[["a"]], Y)
+    np.testing.assert_allclose(plane.predict(X), Y.u)
+
+
+def test_score_is_r_squared_with_outputs_matched_by_name(runs):
+    X, Y = runs
+    plane = Plane().fit(X, Y)
+    assert plane.score(X, Y[["v", "u"]]) == pytest.approx(r2_score(Y, plane.predict(X)))
+
+
+def test_repr_shows_what_differs_from_the_defaults():
+    assert repr(Plane(threads=2)) == "Plane(threads=2)"
