@@ -1,0 +1,5 @@
+"""Ready-made models."""
+
+from varilens.models.checkerboard import checkerboard
+
+__all__ = ["checkerboard"]
