@@ -1,0 +1,214 @@
+"""Named, independent inputs."""
+
+import json
+import os
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from varilens._checks import FloatArray, RandomState, whole_number
+from varilens.inputs import columns, salib
+from varilens.inputs.declaration import as_marginal
+from varilens.inputs.designs import unit_design
+from varilens.inputs.marginal import Marginal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_SAMPLE_VALUES = 10**9
+
+
+@contextmanager
+def _blaming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{subject}: {error}") from None
+
+
+def _by_name(names: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"more than one input is named {repeated[0]!r}")
+    return dict(zip(names, values, strict=True))
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"x{i + 1}" for i in range(count)]
+
+
+class Inputs:
+    """The independent uncertain inputs of a model, in the order of the columns of X. Immutable.
+
+    ``distributions`` maps each name to one of these (a list of them is named x1, x2...):
+
+    - a pair ``(low, high)``, for a uniform distribution;
+    - a SciPy distribution, classic or new-style, continuous or discrete;
+    - a list of labels, for equally likely categories;
+    - ``{"values": [...], "weights": [...]}``, for numbers or labels, with or without weights;
+    - ``{"distribution": "lognorm", "s": 0.5}``, for a distribution of ``scipy.stats`` by name.
+
+    ``groups`` maps group names to lists of input names. An input in no group is a group of its own.
+    """
+
+    def __init__(
+        self,
+        distributions: Mapping[str, Any] | Sequence[Any],
+        groups: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        if isinstance(distributions, list | tuple | np.ndarray):
+            distributions = _by_name(_numbered(len(distributions)), distributions)
+        if not isinstance(distributions, Mapping) or not distributions:
+            raise ValueError(f"inputs need a dict from names to distributions, not {distributions!r}")
+        self._marginals: dict[str, Marginal] = {}
+        self._group_of: dict[str, str] = {}
+        for name, declared in _by_name(list(map(str, distributions)), distributions.values()).items():
+            if isinstance(declared, Mapping) and "group" in declared:
+                declared = dict(declared)
+                if (group := declared.pop("group")) is not None:
+                    self._group_of[name] = str(group)
+            with _blaming(f"input {name!r}"):
+                self._marginals[name] = as_marginal(declared)
+        self._add_groups(groups or {})
+
+    def _add_groups(self, groups: Mapping[str, Sequence[str]]) -> None:
+        if not isinstance(groups, Mapping):
+            raise ValueError(f"groups must be a dict from group names to lists of inputs, not {groups!r}")
+        for group, members in groups.items():
+            for member in [members] if isinstance(members, str) else members:
+                name = self.names[columns.find_name(str(member), self.names, "input")]
+                if self._group_of.setdefault(name, str(group)) != str(group):
+                    raise ValueError(
+                        f"input {name!r} is in two groups, {self._group_of[name]!r} and {group!r}"
+                    )
+        if clashes := (self._marginals.keys() - self._group_of.keys()) & set(self._group_of.values()):
+            raise ValueError(f"{min(clashes)!r} names both a group and an input outside it")
+
+    @classmethod
+    def from_data(cls, X: Any, names: Sequence[str] | None = None) -> Self:
+        """Each column's own (empirical) distribution, from an array or a data frame.
+
+        A text column is categorical. Missing values are skipped. ``names`` picks columns of a data frame,
+        or names those of an array.
+        """
+        table = columns.split_columns(X, names)
+        marginals = _by_name(names or columns.column_names(X) or _numbered(len(table)), table)
+        for name, column in marginals.items():
+            with _blaming(f"column {name!r}"):
+                marginals[name] = columns.own_distribution(column)
+        return cls(marginals)
+
+    @classmethod
+    def from_salib(cls, problem: Mapping[str, Any]) -> Self:
+        """Read a SALib problem: ``names``, ``bounds``, and perhaps ``dists`` and ``groups``."""
+        rows = salib.problem_rows(problem)
+        grouped = any(group not in (None, name) for name, _, group, _ in rows)
+        declared = []
+        for name, bounds, group, dist in rows:
+            with _blaming(f"input {name!r}"):
+                declared.append(salib.declaration(str(dist), bounds) | {"group": group if grouped else None})
+        return cls(_by_name([str(row[0]) for row in rows], declared))
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a SALib parameter file, or a .toml or .json file with a table named ``inputs``."""
+        path = Path(path)
+        with _blaming(str(path)):
+            text = path.read_text(encoding="utf-8-sig")
+            match path.suffix.lower():
+                case ".toml":
+                    content = tomllib.loads(text)
+                case ".json":
+                    content = dict(json.loads(text))
+                case _:
+                    content = salib.parse_parameter_file(text)
+                    if not content["names"]:
+                        raise ValueError("it has no line of the form 'name lower upper'")
+            if "inputs" in content:
+                return cls(content["inputs"], content.get("groups"))
+            return cls.from_salib(content) if "bounds" in content else cls(content)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._marginals)
+
+    @property
+    def marginals(self) -> tuple[Marginal, ...]:
+        return tuple(self._marginals.values())
+
+    @property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        """The inputs in each group, an ungrouped one under its own name; empty if there are no groups."""
+        groups: dict[str, tuple[str, ...]] = {}
+        for name in self._marginals if self._group_of else ():
+            group = self._group_of.get(name, name)
+            groups[group] = (*groups.get(group, ()), name)
+        return groups
+
+    def sample(self, n: int, method: str = "lhs", random_state: RandomState = None) -> FloatArray:
+        """``n`` rows from a Latin hypercube ("lhs"), a scrambled "sobol" sequence, or at "random".
+
+        Categories come as their positions; :meth:`to_frame` gives their labels.
+        """
+        n = whole_number(n, "the number of samples", 1, MAX_SAMPLE_VALUES // len(self))
+        return self.from_unit(unit_design(n, len(self), method, random_state))
+
+    def from_unit(self, points: FloatArray) -> FloatArray:
+        """Map rows in the unit cube to the inputs' values, through each quantile function."""
+        pairs = zip(self.marginals, columns.split_columns(points, self.names), strict=True)
+        return np.stack([marginal.ppf(column) for marginal, column in pairs], axis=1)
+
+    def encode(self, X: Any) -> FloatArray:
+        """X as floats: a data frame's columns picked by name, labels as positions, missing values as NaN."""
+        table = columns.split_columns(X, self.names)
+        encoded = np.empty((len(table[0]), len(self)))
+        for k, (name, marginal) in enumerate(self._marginals.items()):
+            with _blaming(f"column {name!r}"):
+                encoded[:, k] = columns.encode_column(table[k], marginal)
+        return encoded
+
+    def to_frame(self, X: Any) -> "pd.DataFrame":
+        """X as a data frame with named columns, and labels for categories."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.encode(X), columns=list(self.names))
+        for name, marginal in self._marginals.items():
+            if marginal.categories is not None:
+                frame[name] = frame[name].map(dict(enumerate(marginal.categories)))
+        return frame
+
+    def empirical(self, X: Any) -> "Inputs":
+        """The same names, labels and groups, with each distribution replaced by that of its column of X."""
+        marginals = map(columns.reweighted, self.marginals, self.encode(X).T)
+        return Inputs(_by_name(self.names, marginals), self.groups)
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        """Plain data for JSON or TOML, which ``Inputs(...)`` takes back."""
+        return {
+            name: marginal.to_dict() | ({"group": self._group_of[name]} if name in self._group_of else {})
+            for name, marginal in self._marginals.items()
+        }
+
+    def __len__(self) -> int:
+        return len(self._marginals)
+
+    def __getitem__(self, name: str) -> Marginal:
+        return self._marginals[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._marginals)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Inputs):
+            return NotImplemented
+        return (self.names, self.marginals, self.groups) == (other.names, other.marginals, other.groups)
+
+    def __hash__(self) -> int:
+        return hash(self.names)
+
+    def __repr__(self) -> str:
+        return f"Inputs({self._marginals}{f', groups={self.groups}' if self._group_of else ''})"

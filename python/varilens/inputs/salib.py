@@ -1,0 +1,111 @@
+"""SALib's problem dicts and parameter files."""
+
+import csv
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+# What SALib's "bounds" mean for each distribution.
+_MEANINGS = {
+    "unif": "lower, upper",
+    "logunif": "lower, upper",
+    "norm": "mean, standard deviation",
+    "lognorm": "mean and standard deviation of the logarithm",
+    "truncnorm": "lower, upper, mean, standard deviation",
+    "triang": "lower, upper, peak as a fraction",
+    "weibull": "shape, scale and perhaps location",
+}
+
+
+def declaration(dist: str, bounds: Sequence[float]) -> dict[str, Any]:
+    """One SALib input, as the plain data of a marginal."""
+    match dist.lower(), [float(bound) for bound in bounds]:
+        case "unif", [low, high]:
+            return {"low": low, "high": high}
+        case "logunif", [low, high]:
+            return {"distribution": "loguniform", "a": low, "b": high}
+        case "norm", [mean, std]:
+            return {"distribution": "norm", "loc": mean, "scale": std}
+        case "lognorm", [mean, std]:
+            return {"distribution": "lognorm", "s": std, "scale": math.exp(mean)}
+        case "truncnorm", [low, high, mean, std] if low < high and std > 0:
+            a, b = (low - mean) / std, (high - mean) / std
+            return {"distribution": "truncnorm", "a": a, "b": b, "loc": mean, "scale": std}
+        case "triang", [high, peak]:  # SALib's older form
+            return declaration(dist, [0, high, peak])
+        case "triang", [low, high, peak] if low < high and 0 <= peak <= 1:
+            return {"distribution": "triang", "c": peak, "loc": low, "scale": high - low}
+        case "weibull", [shape, scale, *location] if len(location) < 2:
+            return {"distribution": "weibull_min", "c": shape, "scale": scale, "loc": sum(location)}
+        case known, numbers if known in _MEANINGS:
+            raise ValueError(f"the bounds of {known!r} must be [{_MEANINGS[known]}], not {numbers}")
+    raise ValueError(f"its distribution must be one of {', '.join(_MEANINGS)}, not {dist!r}")
+
+
+def problem_rows(problem: Mapping[str, Any]) -> list[tuple[str, Any, str | None, str]]:
+    """Each input's name, bounds, group and distribution."""
+    if not isinstance(problem, Mapping) or problem.get("bounds") is None:
+        raise ValueError("a SALib problem must be a dict with 'names' and 'bounds'")
+    count = len(problem["bounds"])
+    defaults: dict[str, list[Any]] = {
+        "names": [f"x{i + 1}" for i in range(count)],
+        "groups": [None] * count,
+        "dists": ["unif"] * count,
+    }
+    fields = {
+        key: value if problem.get(key) is None else list(problem[key]) for key, value in defaults.items()
+    }
+    for key, length in {
+        "num_vars": problem.get("num_vars", count),
+        **{k: len(v) for k, v in fields.items()},
+    }.items():
+        if length != count:
+            raise ValueError(f"the problem has {count} bounds, but {key!r} gives {length}")
+    return list(zip(fields["names"], problem["bounds"], fields["groups"], fields["dists"], strict=True))
+
+
+def parse_parameter_file(text: str) -> dict[str, Any]:
+    """The problem in lines of ``name lower upper [group [distribution]]``; ``#`` starts a comment."""
+    problem: dict[str, list[Any]] = {"names": [], "bounds": [], "groups": [], "dists": []}
+    for number, line in enumerate(text.splitlines(), 1):
+        content = re.sub(r"(^|\s)#.*", "", line).strip()
+        if not content.strip(",;\t "):
+            continue
+        name, bounds, labels = _parse_line(content)
+        if len(bounds) < 2 or len(labels) > 2:
+            if not problem["names"] and not bounds:
+                continue  # a title or a header
+            raise ValueError(
+                f"line {number} must read 'name lower upper [group [distribution]]', not {line!r}"
+            )
+        group, dist = [*labels, "", ""][:2]
+        for key, value in zip(
+            problem, (name, bounds, None if group in ("", "NA") else group, dist or "unif"), strict=True
+        ):
+            problem[key].append(value)
+    return problem
+
+
+def _parse_line(line: str) -> tuple[str, list[float], list[str]]:
+    """Split at the separator that puts two numbers after the name. Decimal commas go with all but commas."""
+    numbers_found: list[float] = []
+    for separator in ";\t,| ":
+        spaced = line.replace("\t", " ") if separator == " " else line
+        name, *cells = (
+            cell.strip() for cell in next(csv.reader([spaced], delimiter=separator, skipinitialspace=True))
+        )
+        while cells and not cells[-1]:
+            cells.pop()
+        bounds = []
+        # Only these distributions take more than two numbers; elsewhere a third one names a group.
+        longer = bool(cells) and cells[-1].lower() in ("truncnorm", "triang", "weibull")
+        for cell in cells[: max(len(cells) - 2, 2) if longer else 2]:
+            try:
+                bounds.append(float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")))
+            except ValueError:
+                break
+        if len(bounds) >= 2:
+            return name, bounds, cells[len(bounds) :]
+        numbers_found += bounds
+    return line, numbers_found[:1], []
