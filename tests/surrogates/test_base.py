@@ -48,7 +48,7 @@ def test_matches_columns_by_name(runs):
     np.testing.assert_allclose(plane.predict(X[["c", "a", "b"]].assign(note="text")), Y.u)
     with pytest.raises(ValueError, match="no column 'b'"):
         plane.predict(X[["a", "c"]])
-    with pytest.raises(ValueError, match="2 columns named 'a'"):
+    with pytest.raises(ValueError, match="more than one column is named 'a'"):
         plane.predict(X[["a", "a", "b", "c"]])
 
 

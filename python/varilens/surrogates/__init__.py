@@ -1,3 +1,5 @@
 """Fast stand-ins for a model, all with the interface of `Surrogate`."""
 
 from varilens.surrogates.base import Surrogate as Surrogate
+from varilens.surrogates.network import ReLUNetwork as ReLUNetwork
+from varilens.surrogates.smolyak import Smolyak as Smolyak

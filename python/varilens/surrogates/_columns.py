@@ -4,17 +4,16 @@ Some messages carry the phrases that scikit-learn's estimator checks look for.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from varilens._checks import FloatArray, real_array, require_finite
+from varilens.inputs import Inputs
+from varilens.inputs.columns import column_names, split_columns
 
-if TYPE_CHECKING:
-    from varilens.inputs import Inputs
-
+CONSTANT = 1e-12  # what varies by less than this share of its mean holds only round-off
 _FLOAT = np.dtype(np.float64)
 _FEW_VALUES = 128
 
@@ -23,13 +22,30 @@ class NotNumericError(ValueError, TypeError):
     """A table holds something other than numbers. scikit-learn expects that to be a TypeError."""
 
 
-def column_names(table: Any) -> list[str] | None:
-    """The names of a data frame's columns, or of a series. Numbered columns have none."""
-    labels = list(table.columns) if hasattr(table, "columns") else [getattr(table, "name", None)]
-    return [str(label) for label in labels] if any(isinstance(label, str) for label in labels) else None
+def names_of(table: Any) -> list[str] | None:
+    """The names of a table's columns, or of a series."""
+    names, name = column_names(table), getattr(table, "name", None)
+    return [name] if names is None and isinstance(name, str) else names
 
 
-def has_categories(inputs: "Inputs | None") -> bool:
+def require_inputs(inputs: Any) -> Inputs:
+    if not isinstance(inputs, Inputs):
+        raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
+    return inputs
+
+
+def column_range(X: FloatArray) -> FloatArray:
+    """Each column's lowest and highest value. NumPy reduces long rows much faster than short ones."""
+    rows, columns = X.shape
+    group = 1 + 512 // columns
+    whole = rows - rows % group
+    if whole and X.flags.c_contiguous:
+        wide = X[:whole].reshape(-1, group * columns)
+        X = np.concatenate([wide.min(axis=0), wide.max(axis=0), X[whole:].ravel()]).reshape(-1, columns)
+    return np.array([X.min(axis=0), X.max(axis=0)])
+
+
+def has_categories(inputs: Inputs | None) -> bool:
     return inputs is not None and any(marginal.categories is not None for marginal in inputs.marginals)
 
 
@@ -45,21 +61,11 @@ def is_ready(X: Any, columns: int) -> bool:
     )
 
 
-def select(frame: Any, names: Sequence[str], label: str) -> Any:
-    """The columns of a data frame that have these names, in their order."""
-    present = [str(column) for column in frame.columns]
-    counts = Counter(present)
-    if missing := [name for name in names if not counts[name]]:
-        raise ValueError(f"{label} has no column {missing[0]!r}; its columns are {', '.join(present)}")
-    if repeated := [name for name in names if counts[name] > 1]:
-        raise ValueError(f"{label} has {counts[repeated[0]]} columns named {repeated[0]!r}")
-    if present == list(names):
-        return frame
-    labels = dict(zip(present, frame.columns, strict=True))
-    return frame[[labels[name] for name in names]]
-
-
-def _numbers(table: Any, label: str) -> FloatArray:
+def _numbers(table: Any, label: str, names: Sequence[str] | None) -> FloatArray:
+    """A table as floats. If its columns have names, those in ``names`` are picked, in that order."""
+    if present := column_names(table):
+        columns = zip(names or present, split_columns(table, names), strict=True)
+        return np.array([_numbers(column, f"column {name!r} of {label}", None) for name, column in columns]).T
     if hasattr(table, "tocsr"):
         raise ValueError(f"{label} is a sparse matrix; convert it with toarray()")
     try:
@@ -69,13 +75,11 @@ def _numbers(table: Any, label: str) -> FloatArray:
         raise NotNumericError(f"{error}{hint}") from None
 
 
-def input_matrix(X: Any, names: Sequence[str] | None, inputs: "Inputs | None") -> FloatArray:
+def input_matrix(X: Any, names: Sequence[str] | None, inputs: Inputs | None) -> FloatArray:
     """X with the columns of a data frame matched to ``names``, and categories as their codes."""
-    if names is not None and hasattr(X, "columns") and column_names(X):
-        X = select(X, names, "X")
     if inputs is not None and has_categories(inputs):
         X = inputs.encode(X)
-    matrix = _numbers(X, "X")
+    matrix = _numbers(X, "X", names)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must have a row for each sample and a column for each input, but its shape is {matrix.shape}."
@@ -87,14 +91,24 @@ def input_matrix(X: Any, names: Sequence[str] | None, inputs: "Inputs | None") -
     return matrix
 
 
-def output_array(Y: Any, rows: int) -> FloatArray:
+def output_array(Y: Any, rows: int, names: Sequence[str] | None = None) -> FloatArray:
     """Y as a vector or a matrix, with as many rows as X."""
     if Y is None:
         raise ValueError("a surrogate requires y to be passed, but the target y is None")
-    array = _numbers(Y, "Y")
+    array = _numbers(Y, "Y", names)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"Y must have shape (samples,) or (samples, outputs), not {array.shape}")
     if len(array) != rows:
         raise ValueError(f"X has {rows:,} rows, but Y has {len(array):,}")
     require_finite(array, "Y")
     return array
+
+
+def standardized(table: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Columns of mean 0 and variance 1, their means, and their standard deviations. Constants give zeros."""
+    mean = table[0] + (table - table[0]).mean(axis=0)
+    reach = np.abs(table - mean).max(axis=0)
+    varies = reach > CONSTANT * np.abs(mean)
+    unit = (table - mean) / np.where(varies, reach, np.inf)  # so that squares cannot overflow
+    spread = unit.std(axis=0)
+    return unit / np.where(varies, spread, 1), mean, spread * reach

@@ -3,23 +3,28 @@
 import inspect
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 
 from varilens._checks import FloatArray
 from varilens._execution import thread_count
+from varilens.inputs import Inputs
 from varilens.surrogates._columns import (
-    column_names,
+    column_range,
     has_categories,
     input_matrix,
     is_ready,
+    names_of,
     output_array,
-    select,
+    require_inputs,
 )
 
-if TYPE_CHECKING:
-    from varilens.inputs import Inputs
+
+@cache
+def _parameters(constructor: Any) -> dict[str, inspect.Parameter]:
+    return dict(list(inspect.signature(constructor).parameters.items())[1:])
 
 
 class Surrogate:
@@ -41,7 +46,7 @@ class Surrogate:
 
     threads: int | None = None
 
-    inputs_: "Inputs | None"
+    inputs_: Inputs | None
     has_categories_: bool
     input_names_: list[str] | None
     output_names_: list[str] | None
@@ -68,9 +73,8 @@ class Surrogate:
     def score(self, X: Any, y: Any) -> float:
         """The share of the variance of y that the predictions explain (R^2), averaged over the outputs."""
         predicted = self.predict(X)
-        if self.output_names_ and hasattr(y, "columns") and column_names(y):
-            y = select(y, self.output_names_, "y")
-        true, predicted = np.column_stack([output_array(y, len(predicted))]), np.column_stack([predicted])
+        true = np.column_stack([output_array(y, len(predicted), self.output_names_)])
+        predicted = np.column_stack([predicted])
         if true.shape != predicted.shape or len(true) == 0:
             raise ValueError(f"cannot score predictions of shape {predicted.shape} against {true.shape}")
         missed = np.mean((true - predicted) ** 2, axis=0)
@@ -88,7 +92,7 @@ class Surrogate:
         """Return (samples, outputs). X may be empty, strided or read-only."""
         raise NotImplementedError
 
-    def _inputs_for(self, X: Any) -> "Inputs | None":
+    def _inputs_for(self, X: Any) -> Inputs | None:
         """The distribution to fit under. Override this to infer one from X, as the user gave it."""
         return getattr(self, "inputs", None)
 
@@ -98,9 +102,7 @@ class Surrogate:
         """The body of `fit`, for subclasses whose `fit` has ``options`` to hand on to `_fit`."""
         thread_count(self.threads)
         inputs = self._inputs_for(X)
-        if inputs is not None and not hasattr(inputs, "marginals"):
-            raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
-        names = column_names(X) if inputs is None else list(inputs.names)
+        names = names_of(X) if inputs is None else list(require_inputs(inputs).names)
         points = input_matrix(X, names, inputs)
         if len(points) == 0:
             raise ValueError("X has no rows")
@@ -109,7 +111,7 @@ class Surrogate:
         values = output_array(Y, len(points))
 
         fitted = type(self)(**self.get_params())
-        fitted._describe(points, values.shape[1:], inputs, names, column_names(Y))
+        fitted._describe(points, values.shape[1:], inputs, names, names_of(Y))
         fitted._fit(points, values.reshape(len(points), -1), **options)
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = kept | vars(fitted)
@@ -119,7 +121,7 @@ class Surrogate:
         self,
         X: FloatArray,
         output_shape: Sequence[int],
-        inputs: "Inputs | None" = None,
+        inputs: Inputs | None = None,
         input_names: Sequence[str] | None = None,
         output_names: Sequence[str] | None = None,
     ) -> None:
@@ -128,7 +130,7 @@ class Surrogate:
         self.has_categories_ = has_categories(inputs)
         self.input_names_ = None if input_names is None else list(input_names)
         self.output_names_ = None if output_names is None else list(output_names)
-        self.input_range_ = np.array([X.min(axis=0), X.max(axis=0)])
+        self.input_range_ = column_range(X)
         self.n_features_in_ = X.shape[1]
         self.output_shape_ = list(output_shape)
 
@@ -151,6 +153,16 @@ class Surrogate:
             )
         return points
 
+    def _one_hot(self, X: FloatArray) -> FloatArray:
+        """X with a column of zeros and ones for each label, in place of a categorical input's codes."""
+        if not self.has_categories_:
+            return X
+        labels = [marginal.categories for marginal in require_inputs(self.inputs_).marginals]
+        columns = zip(X.T, labels, strict=True)
+        return (
+            np.column_stack([x[:, None] == np.arange(len(each)) if each else x for x, each in columns]) * 1.0
+        )
+
     def _threads_for(self, X: FloatArray) -> int:
         """Counting the cores would cost more than predicting a single point."""
         return thread_count(self.threads) if len(X) > 1 else 1
@@ -159,7 +171,7 @@ class Surrogate:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        return {name: getattr(self, name) for name in _parameters(type(self).__init__)}
 
     def set_params(self, **params: Any) -> Self:
         """Change constructor arguments. Apart from ``threads``, they take effect at the next `fit`."""
@@ -170,7 +182,7 @@ class Surrogate:
         return self
 
     def __repr__(self) -> str:
-        parameters = inspect.signature(type(self)).parameters
+        parameters = _parameters(type(self).__init__)
         shown = {name: repr(value) for name, value in self.get_params().items()}
         changed = (f"{name}={text}" for name, text in shown.items() if text != repr(parameters[name].default))
         return f"{type(self).__name__}({', '.join(changed)})"

@@ -1,0 +1,148 @@
+// On a downward-closed set, a tensor product of triangular maps can be applied one input at a time, along
+// the lines of members that differ only in that input's degree.
+#include <algorithm>
+
+#include "sparse_grid/polynomial.hpp"
+
+namespace varilens::sparse_grid {
+namespace {
+
+struct Lines {
+  struct Line {
+    Id first_factor, length;
+  };
+  std::vector<Line> lines;  // ordered by input
+  std::vector<Id> members;  // line after line, from degree 0 up
+  Id longest = 0;
+};
+
+Lines find_lines(const Tree& tree) {
+  const Links links(tree);
+  // A step leads to a member from the one that is a degree lower in one input.
+  struct Step {
+    Id from, to, factor;
+  };
+  std::vector<std::vector<Step>> steps(tree.inputs());
+  std::vector<std::vector<Step>> path(tree.check() + 1);  // the steps to the latest member of each depth
+  for (Id i = 1; i < tree.size(); ++i) {
+    const Id factor = tree.factors[i];
+    const Id degree = factor - tree.starts[links.input_of(factor)];
+    auto& own = path[tree.depths[i]];
+    own.clear();
+    for (const Step& step : path[tree.depths[i] - 1]) {
+      own.push_back({links.child(step.from, factor), i, step.factor});
+    }
+    own.push_back({degree == 1 ? links.parent(i) : links.child(links.parent(i), factor - 1), i, factor});
+    for (const Step& step : own) {
+      require(step.from >= 0 && degree > 0, "the grid's multi-degrees are not downward closed");
+      steps[links.input_of(step.factor)].push_back(step);
+    }
+  }
+
+  Lines result;
+  std::vector<Id> above(tree.size(), 0);
+  for (Index k = 0; k < tree.inputs(); ++k) {
+    const Id first_factor = tree.starts[k];
+    for (const Step& step : steps[k]) above[step.from] = step.to;
+    for (const Step& step : steps[k]) {
+      if (step.factor != first_factor + 1) continue;
+      result.members.push_back(step.from);
+      Id length = 1;
+      for (Id i = step.to; i != 0 && first_factor + length < tree.starts[k + 1]; i = above[i], ++length) {
+        result.members.push_back(i);
+      }
+      result.lines.push_back({first_factor, length});
+      result.longest = std::max(result.longest, length);
+    }
+    for (const Step& step : steps[k]) above[step.from] = 0;
+  }
+  return result;
+}
+
+// A line's coefficients for a block of outputs, copied together. With one output, loops run along the line.
+struct Block {
+  double* data;
+  Index rows, cols;
+
+  // row(i) += sign * weights[i] * row(source), for i in [first, last)
+  void spread(Index source, Index first, Index last, double sign, const double* weights) const {
+    if (cols == 1) {
+      const double value = sign * data[source];
+      for (Index i = first; i < last; ++i) data[i] += weights[i] * value;
+      return;
+    }
+    for (Index i = first; i < last; ++i) {
+      const double weight = sign * weights[i];
+      double* __restrict target = data + i * cols;
+      for (Index j = 0; j < cols; ++j) target[j] += weight * data[source * cols + j];
+    }
+  }
+};
+
+// Calls transform(first_factor, block, scratch) on each line, with room for two numbers a row in scratch.
+template <class Transform>
+void sweep(const Basis& basis, MatrixView<double> values, Execution& execution, const Transform& transform) {
+  basis.check(values.rows);
+  const Lines all = find_lines(basis.tree);
+  const Index width = std::clamp<Index>(ceil_div(values.cols, execution.threads()), 16, 512);
+  execution.parallel_for(ceil_div(values.cols, width), [&](Index task, int) {
+    const Index first = task * width, cols = std::min(width, values.cols - first);
+    std::vector<double> data(all.longest * cols), scratch(2 * all.longest);
+    const Id* members = all.members.data();
+    for (const auto [first_factor, length] : all.lines) {
+      if (length * cols > 4096) execution.checkpoint();
+      for (Index i = 0; i < length; ++i) {
+        for (Index j = 0; j < cols; ++j) data[i * cols + j] = values(members[i], first + j);
+      }
+      transform(first_factor, Block{data.data(), length, cols}, scratch.data());
+      for (Index i = 0; i < length; ++i) {
+        for (Index j = 0; j < cols; ++j) values(members[i], first + j) = data[i * cols + j];
+      }
+      members += length;
+    }
+  });
+}
+
+}  // namespace
+
+void hierarchize(const Basis& basis, MatrixView<double> values, Execution& execution) {
+  sweep(basis, values, execution, [&](Id first_factor, Block line, double* newton) {
+    const double* knots = &basis.knots[first_factor];
+    std::fill_n(newton, line.rows, 1.0);
+    // Forward substitution, in which newton[i] = N_j(knot_i) is column j of the matrix.
+    for (Index j = 1; j < line.rows; ++j) {
+      line.spread(j - 1, j, line.rows, -1, newton);
+      const double knot = knots[j - 1], scale = basis.scales[first_factor + j];
+      for (Index i = j; i < line.rows; ++i) newton[i] *= (knots[i] - knot) * scale;
+      const double inverse = 1 / newton[j];
+      for (Index c = 0; c < line.cols; ++c) line.data[j * line.cols + c] *= inverse;
+    }
+  });
+}
+
+void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixView<double> coefficients,
+                    Execution& execution) {
+  require(centres.size() == basis.scales.size(), "each factor needs a centre");
+  std::vector<double> spreads(basis.scales.size());
+  std::ranges::transform(basis.scales, spreads.begin(), [](double scale) { return 1 / scale; });
+  sweep(basis, coefficients, execution, [&](Id first_factor, Block line, double* newton) {
+    const double* centre = &centres[first_factor];
+    const double* spread = &spreads[first_factor];
+    double* next = newton + line.rows;
+    // newton holds the orthonormal coefficients of N_j, of which the last is 1.
+    newton[0] = 1;
+    for (Index j = 1; j < line.rows; ++j) {
+      const double knot = basis.knots[first_factor + j - 1], scale = basis.scales[first_factor + j];
+      newton[j] = 0;
+      for (Index m = 0; m < j; ++m) {
+        const double below = m > 0 ? spread[m] * newton[m - 1] : 0;
+        next[m] = (below + (centre[m] - knot) * newton[m] + spread[m + 1] * newton[m + 1]) * scale;
+      }
+      next[j] = 1;
+      std::swap(newton, next);
+      line.spread(j, 0, j, 1, newton);
+    }
+  });
+}
+
+}  // namespace varilens::sparse_grid

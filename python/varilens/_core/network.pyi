@@ -1,0 +1,17 @@
+from collections.abc import Callable
+
+from varilens._checks import FloatArray
+
+def predict(first: FloatArray, second: FloatArray, X: FloatArray, threads: int, /) -> FloatArray: ...
+def train(
+    first: FloatArray,
+    second: FloatArray,
+    X: FloatArray,
+    Y: FloatArray,
+    epochs: int,
+    first_rate: float,
+    rate_share: float,
+    seed: int,
+    progress: Callable[[int], object] | None,
+    /,
+) -> tuple[FloatArray, FloatArray, FloatArray]: ...

@@ -1,0 +1,6 @@
+from varilens._checks import FloatArray
+
+def lowest_eigenvalues(entries: FloatArray, count: int, threads: int, /) -> FloatArray: ...
+def misfit_gradient(
+    entries: FloatArray, targets: FloatArray, threads: int, /
+) -> tuple[FloatArray, FloatArray]: ...

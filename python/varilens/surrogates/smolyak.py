@@ -1,0 +1,231 @@
+"""Smolyak's polynomial interpolant on a sparse grid."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from varilens._checks import FloatArray, real_array, whole_number
+from varilens._execution import thread_count
+from varilens.indices import SobolResult
+from varilens.inputs import Inputs, find_name
+from varilens.surrogates._columns import input_matrix, names_of, output_array, require_inputs
+from varilens.surrogates.base import Surrogate
+from varilens.surrogates.sparse_grid.grid import (
+    MAX_LEVEL,
+    Grid,
+    MultiIndex,
+    listed_grid,
+    lower_neighbours,
+    weighted_grid,
+)
+from varilens.surrogates.sparse_grid.refinement import next_indices, shares_by_index
+from varilens.surrogates.sparse_grid.rules import RULES, Rule, choose_rule
+from varilens.surrogates.sparse_grid.variance import sobol_indices, variance_shares
+
+FIRST_BATCH = 8
+
+
+class Smolyak(Surrogate):
+    """The polynomial through a model's values at the nodes of a sparse grid. It suits smooth models.
+
+    Run the model at `nodes`, then `fit`: ``grid.fit(grid.nodes, Y)``. The rows may come in any order,
+    rounded to 1e-4 of each input's range. Rows that are at no node are ignored.
+
+    Args:
+        inputs: The distributions of the inputs.
+        level: The grid holds every multi-index of levels with ``sum(weights * levels) <= level``.
+        weights: A positive cost for a level of each input, as a list or by name (1 if not named). They are
+            divided by the least. An input of weight 2 reaches half the level.
+        indices: Instead of ``level`` and ``weights``, any downward-closed set of multi-indices: an array
+            with a row of levels for each.
+        rule: "auto" gives an input that fills a bounded range Clenshaw-Curtis nodes (1, 3, 5, 9, 17...)
+            and any other weighted Leja nodes (1, 3, 5, 7...). "leja" gives all one more Leja node a level.
+        threads: None means all cores.
+
+    Attributes:
+        surpluses_: The interpolant's coefficients in Newton's form: (nodes, outputs).
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        level: int = 2,
+        *,
+        weights: ArrayLike | Mapping[str, float] | None = None,
+        indices: ArrayLike | None = None,
+        rule: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.inputs = inputs
+        self.level = level
+        self.weights = weights
+        self.indices = indices
+        self.rule = rule
+        self.threads = threads
+
+    @property
+    def nodes(self) -> FloatArray:
+        """Where to run the model: a new (nodes, inputs) array, in the inputs' own units."""
+        return self._grid().basis().nodes()
+
+    def missing(self, X: Any) -> FloatArray:
+        """The nodes that are not among the rows of X: what remains to be run."""
+        grid = self._grid()
+        return grid.basis().nodes()[grid.rows_at_nodes(input_matrix(X, self.inputs.names, self.inputs)) < 0]
+
+    def gradient(self, X: Any) -> FloatArray:
+        """The derivatives at each row of X: (samples, inputs), or (samples, outputs, inputs)."""
+        X = self._points(X)
+        slopes = self.grid_.basis().differentiate(self.surpluses_, X, self._threads_for(X))
+        return slopes.reshape(len(X), *self.output_shape_, self.n_features_in_)
+
+    def mean(self) -> FloatArray | float:
+        """The interpolant's exact mean under the inputs' distributions, for each output."""
+        return self._coefficients()[0].reshape(self.output_shape_)[()]
+
+    def variance(self) -> FloatArray | float:
+        """The interpolant's exact variance under the inputs' distributions, for each output."""
+        return np.sum(self._coefficients()[1:] ** 2, axis=0).reshape(self.output_shape_)[()]
+
+    def sobol(self) -> SobolResult:
+        """The interpolant's exact Sobol' indices, of inputs, pairs and groups, and its Shapley effects."""
+        coefficients = self._coefficients()
+        shares = variance_shares(coefficients)
+        inputs = require_inputs(self.inputs_)
+        common: dict[str, Any] = {
+            "output_names": self.output_names_ or (),
+            "mean": coefficients[0],
+            "variance": np.where(np.isnan(shares[0]), 0, np.sum(coefficients[1:] ** 2, axis=0)),
+            "runs": len(self.grid_),
+        }
+        groups = None
+        if inputs.groups:
+            number = {name: g for g, members in enumerate(inputs.groups.values()) for name in members}
+            arrays = sobol_indices(self.grid_, shares, [number[name] for name in inputs.names])
+            groups = SobolResult(**arrays, **common, input_names=list(inputs.groups))
+        arrays = sobol_indices(self.grid_, shares, range(len(inputs)))
+        result = SobolResult(**arrays, **common, input_names=inputs.names, groups=groups, surrogate=self)
+        return result if self.output_shape_ else result.output(0)
+
+    def refine(self, runs: int) -> "Smolyak":
+        """An unfitted grid with up to ``runs`` more nodes, added where this fit found the most variance.
+
+        Run the model at its `missing` nodes, and `fit` it to the old and new runs together.
+        """
+        runs = whole_number(runs, "runs", 1)
+        shares = np.nan_to_num(variance_shares(self._coefficients())).max(axis=1)
+        known = shares_by_index(self.grid_, shares)
+        indices = _as_rows([*known, *next_indices(self._rules(), known, runs)], self.n_features_in_)
+        return Smolyak(self.inputs, indices=indices, rule=self.rule, threads=self.threads)
+
+    def adapt(self, model: Callable[[FloatArray], Any], runs: int) -> Self:
+        """Refine and fit in rounds, until the grid has up to ``runs`` nodes. No node is run twice.
+
+        ``model(X)`` gives the outputs for a batch of rows. The rounds start from this grid, and from its
+        values if it is fitted. After an error or Ctrl-C, it stays fitted to the rounds that had finished.
+        """
+        is_fitted = self.__sklearn_is_fitted__()
+        X = self.grid_.basis().nodes() if is_fitted else self.nodes
+        if whole_number(runs, "runs", 1) < len(X):
+            raise ValueError(f"the first grid already has {len(X):,} nodes, more than runs={runs}")
+        answer = self.predict(X) if is_fitted else model(X.copy())
+        if not is_fitted:
+            self.fit(X, answer)
+        Y, names = output_array(answer, len(X)), self.output_names_
+        batch = FIRST_BATCH + len(X) // 4
+        while len(X) < runs:
+            finer = self.refine(min(batch, runs - len(X)))
+            new = finer.missing(X)
+            if len(new):
+                X = np.concatenate([X, new])
+                Y = np.concatenate([Y, output_array(model(new), len(new), names)])
+                finer.fit(X, Y).output_names_ = names
+                vars(self).update(vars(finer))
+            elif batch >= runs - len(X):
+                break
+            batch = FIRST_BATCH + len(X) // 4 if len(new) else 2 * batch
+        return self
+
+    def _inputs_for(self, X: Any) -> Inputs:
+        return require_inputs(self.inputs)
+
+    def _fit(self, X: FloatArray, Y: FloatArray) -> None:
+        self.grid_ = self._grid()
+        rows, basis = self.grid_.rows_at_nodes(X, Y), self.grid_.basis()
+        if rows.min() < 0:
+            raise ValueError(_describe_missing(basis.nodes(), rows < 0, self.inputs))
+        in_order = np.array_equal(rows, np.arange(len(Y)))
+        self.surpluses_ = basis.hierarchize(Y if in_order else Y[rows], thread_count(self.threads))
+
+    def _predict(self, X: FloatArray, threads: int) -> FloatArray:
+        return self.grid_.basis().evaluate(self.surpluses_, X, threads)
+
+    def _coefficients(self) -> FloatArray:
+        """The interpolant in the orthonormal polynomials of the inputs' distributions."""
+        self._require_fitted()
+        grid = self.grid_
+        return grid.basis().orthonormalize(grid.centres, self.surpluses_, thread_count(self.threads))
+
+    def _rules(self) -> list[Rule]:
+        if self.rule not in RULES:
+            raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}")
+        return [choose_rule(marginal, self.rule) for marginal in require_inputs(self.inputs).marginals]
+
+    def _grid(self) -> Grid:
+        rules, names = self._rules(), self.inputs.names
+        if self.indices is None:
+            level = whole_number(self.level, "level", 0, MAX_LEVEL)
+            return weighted_grid(rules, names, _checked_weights(self.weights, self.inputs), level)
+        if self.weights is not None:
+            raise ValueError("give either weights or indices, not both")
+        return listed_grid(rules, names, _checked_indices(self.indices, len(names)))
+
+
+def _checked_weights(weights: Any, inputs: Inputs) -> FloatArray:
+    if weights is None:
+        return np.ones(len(inputs))
+    if isinstance(weights, Mapping):
+        named = {find_name(str(name), inputs.names, "input"): weight for name, weight in weights.items()}
+        weights = [named.get(k, 1) for k in range(len(inputs))]
+    weights = real_array(weights, "weights")
+    if weights.shape != (len(inputs),) or not ((weights > 0) & np.isfinite(weights)).all():
+        raise ValueError(f"weights must be {len(inputs)} positive finite numbers, one for each input")
+    return weights / weights.min()
+
+
+def _checked_indices(indices: Any, inputs: int) -> set[MultiIndex]:
+    rows = real_array(indices, "indices")
+    if rows.ndim != 2 or rows.shape[1] != inputs or len(rows) == 0:
+        raise ValueError(f"indices must have shape (multi-indices, {inputs}), not {rows.shape}")
+    if not ((rows == rows.round()) & (rows >= 0) & (rows <= MAX_LEVEL)).all():
+        raise ValueError(f"indices must be whole numbers from 0 to {MAX_LEVEL}")
+    members = {tuple((k, int(row[k])) for k in row.nonzero()[0].tolist()) for row in rows}
+    for index in members:
+        for lower in lower_neighbours(index):
+            if lower not in members:
+                present, absent = _as_rows([index, lower], inputs).tolist()
+                raise ValueError(f"indices must be downward closed, but they have {present} and not {absent}")
+    return members
+
+
+def _as_rows(indices: Collection[MultiIndex], inputs: int) -> NDArray[np.int32]:
+    rows = np.zeros((len(indices), inputs), np.int32)
+    for row, index in zip(rows, indices, strict=True):
+        for k, level in index:
+            row[k] = level
+    return rows
+
+
+def _describe_missing(nodes: FloatArray, absent: NDArray[np.bool_], inputs: Inputs) -> str:
+    def coordinates(i: int) -> str:
+        shown = range(len(inputs)) if len(inputs) <= 8 else np.flatnonzero(nodes[i] != nodes[0])
+        pairs = [f"{inputs.names[k]}={nodes[i, k]:.10g}" for k in shown]
+        return ", ".join(pairs + ["the rest central"] * (len(pairs) < len(inputs)))
+
+    listed = "; ".join(f"nodes[{i}] ({coordinates(i)})" for i in np.flatnonzero(absent)[:3])
+    return (
+        f"X is missing {absent.sum():,} of the grid's {len(nodes):,} nodes, such as {listed}. Run the model "
+        "at missing(X). If the nodes went through a file, check that it kept enough digits"
+    )

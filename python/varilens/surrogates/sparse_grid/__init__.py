@@ -1,0 +1,1 @@
+"""Polynomial interpolation on sparse grids."""
