@@ -1,7 +1,9 @@
 #include "fem/assembler.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
+#include <vector>
 
 #include "fem/simplex.hpp"
 
@@ -21,117 +23,150 @@ class CellValues {
   Index step_;
 };
 
-}  // namespace
+// One cell, seen from one of its nodes.
+struct Corner {
+  Index cell;
+  int place;
+  Pattern::Slots slots;
+  const double* neighbour_points;  // by slot
 
-Assembler::Assembler(MeshView mesh, Execution& execution)
-    : dimension_(mesh.points.cols),
-      points_(mesh.points.data, mesh.points.data + mesh.points.rows * mesh.points.cols),
-      cells_(mesh.cells.data, mesh.cells.data + mesh.cells.rows * mesh.cells.cols) {
-  mesh.cells.data = cells_.data();  // the copy cannot change once it has been checked
-  mesh.check();
-  corners_ = corners_of_nodes(mesh, execution);
-  neighbours_ = neighbours_of_nodes(mesh, corners_, execution);
-}
+  template <int Dim>
+  [[gnu::always_inline]] Simplex<Dim> simplex() const {
+    return {neighbour_points, slots.data()};
+  }
+};
 
 // A node has Rows unknowns, and each of them couples to Columns unknowns of a neighbour: all of them, or
-// only its own component. element(cell, nodes, place, add) calls add(other place, row, column, value).
-template <int Dim, int Rows, int Columns, class Element>
-void Assembler::assemble(SparseRows matrix, Execution& execution, const Element& element) const {
-  const Index entries = node_pairs() * Rows * Columns;
-  require(std::max(entries, nodes() * Rows) <= std::numeric_limits<std::int32_t>::max(),
-          "the matrix would have more than 2,147,483,647 entries");
-  require(std::ssize(matrix.values) == entries && std::ssize(matrix.columns) == entries &&
-              std::ssize(matrix.starts) == nodes() * Rows + 1,
-          "wrong output size");
-  matrix.starts.back() = static_cast<std::int32_t>(entries);
-  std::vector<std::vector<std::int32_t>> scratch(execution.threads());
-
-  execution.parallel_for(ceil_div(nodes(), task_size), [&](Index task, int worker) {
-    scratch[worker].resize(nodes());
-    std::int32_t* offsets = scratch[worker].data();  // of each neighbour, within the current node's rows
-    const Index first = task * task_size;
-    const Index last = std::min(first + task_size, nodes());
-    std::fill(matrix.values.begin() + neighbours_.starts[first] * Rows * Columns,
-              matrix.values.begin() + neighbours_.starts[last] * Rows * Columns, 0.0);
-    for (Index node = first; node < last; ++node) {
-      const auto neighbours = neighbours_[node];
-      const auto length = static_cast<std::int32_t>(neighbours.size()) * Columns;
-      const auto start = neighbours_.starts[node] * Rows * Columns;
-      for (int row = 0; row < Rows; ++row) matrix.starts[node * Rows + row] = start + row * length;
-      for (std::int32_t offset = 0; const auto other : neighbours) {
-        offsets[other] = offset;
-        for (int row = 0; row < Rows; ++row) {
-          for (int column = 0; column < Columns; ++column) {
-            matrix.columns[start + row * length + offset + column] =
-                other * Rows + (Columns == 1 ? row : column);
-          }
+// only its own component. This writes the structure of the rows of nodes [first, last).
+template <int Rows, int Columns>
+void lay_out(const Pattern& pattern, Index first, Index last, SparseRows& matrix) {
+  const std::int32_t* starts = pattern.neighbour_starts.data();
+  const std::int32_t* neighbours = pattern.neighbours.data();
+  auto entry = starts[first] * Rows * Columns;
+  if constexpr (Rows == 1) {
+    std::copy(starts + first, starts + last, matrix.starts.data() + first);
+    std::copy(neighbours + starts[first], neighbours + starts[last], matrix.columns.data() + entry);
+    return;
+  }
+  for (Index node = first; node < last; ++node) {
+    for (int row = 0; row < Rows; ++row) {
+      matrix.starts[node * Rows + row] = entry;
+      for (const auto other : std::span(neighbours + starts[node], neighbours + starts[node + 1])) {
+        for (int column = 0; column < Columns; ++column) {
+          matrix.columns[entry++] = other * Rows + (Columns == 1 ? row : column);
         }
-        offset += Columns;
       }
-      double* values = matrix.values.data() + start;
-      for (const auto corner : corners_[node]) {
-        const Index cell = corner >> 2;
-        const std::int32_t* cell_nodes = cells_.data() + cell * (Dim + 1);
-        element(cell, cell_nodes, corner & 3, [&](int other, int row, int column, double value) {
-          values[Index{row} * length + offsets[cell_nodes[other]] + column] += value;
+    }
+  }
+}
+
+// element(corner, add) calls add(place of the other node, row, column, value). It can measure the cell
+// only if `points` is given.
+template <int Dim, int Rows, int Columns, class Element>
+SparseRows assemble(const Pattern& pattern, std::span<const double> points, Execution& execution,
+                    const Element& element) {
+  constexpr Index block = Index{Rows} * Columns;
+  const Index nodes = std::ssize(pattern.neighbour_starts) - 1;
+  const Index entries = std::ssize(pattern.neighbours) * block;
+  require(std::max(entries, nodes * Rows) <= std::numeric_limits<std::int32_t>::max(),
+          "the matrix would have more than 2,147,483,647 entries");
+  SparseRows matrix{Buffer<double>(entries), Buffer<std::int32_t>(entries),
+                    Buffer<std::int32_t>(nodes * Rows + 1)};
+  matrix.starts[nodes * Rows] = static_cast<std::int32_t>(entries);
+  std::vector<std::vector<double>> scratch(execution.threads());
+
+  execution.parallel_for(ceil_div(nodes, task_size), [&, element](Index task, int worker) {
+    const Index first = task * task_size;
+    const Index last = std::min(first + task_size, nodes);
+    const std::int32_t* starts = pattern.neighbour_starts.data();
+    lay_out<Rows, Columns>(pattern, first, last, matrix);
+    std::fill(matrix.values.data() + starts[first] * block, matrix.values.data() + starts[last] * block, 0.0);
+
+    // Fetched in a loop of their own, scattered points cost little more than neighbouring ones.
+    auto& nearby = scratch[worker];
+    nearby.resize(std::max<std::size_t>(nearby.size(), Index{Dim} * (starts[last] - starts[first])));
+    for (Index pair = starts[first]; !points.empty() && pair < starts[last]; ++pair) {
+      std::memcpy(&nearby[Dim * (pair - starts[first])], &points[Index{Dim} * pattern.neighbours[pair]],
+                  Dim * sizeof(double));
+    }
+
+    for (Index node = first; node < last; ++node) {
+      const Index length = Index{Columns} * (starts[node + 1] - starts[node]);
+      double* values = matrix.values.data() + starts[node] * block;
+      const double* neighbour_points = nearby.data() + Index{Dim} * (starts[node] - starts[first]);
+      for (Index index = pattern.corner_starts[node]; index < pattern.corner_starts[node + 1]; ++index) {
+        const Corner corner{pattern.corners[index] >> 2, pattern.corners[index] & 3, pattern.slots[index],
+                            neighbour_points};
+        element(corner, [&](int other, int row, int column, double value) {
+          values[row * length + Index{Columns} * corner.slots[other] + column] += value;
         });
       }
     }
   });
+  return matrix;
 }
 
-void Assembler::stiffness(std::span<const double> coefficient, SparseRows matrix,
-                          Execution& execution) const {
-  const CellValues coefficients(coefficient, cells());
-  with_dimension(dimension_, [&]<int Dim>(std::integral_constant<int, Dim>) {
-    assemble<Dim, 1, 1>(matrix, execution, [&](Index cell, const std::int32_t* nodes, int own, auto add) {
-      const Simplex<Dim> simplex(points_.data(), nodes);
-      const double weight = coefficients[cell] * simplex.gradient_weight();
-      for (int other = 0; other <= Dim; ++other) {
-        add(other, 0, 0, weight * dot(simplex.normals[own], simplex.normals[other]));
-      }
+template <int Dim, int Components>
+SparseRows assemble_mass(const Pattern& pattern, CellValues masses, Execution& execution) {
+  return assemble<Dim, Components, 1>(pattern, {}, execution, [masses](const Corner& corner, auto add) {
+    const double share = masses[corner.cell] * (1.0 / ((Dim + 1) * (Dim + 2)));
+    for (int row = 0; row < Components; ++row) {
+      for (int other = 0; other <= Dim; ++other) add(other, row, 0, share * (1 + (other == corner.place)));
+    }
+  });
+}
+
+}  // namespace
+
+Assembler::Assembler(MeshView mesh, Execution& execution)
+    : dimension_(mesh.points.cols),
+      cells_(mesh.cells.rows),
+      pattern_(find_pattern(mesh, execution)),
+      points_(mesh.points.rows * dimension_) {
+  std::copy_n(mesh.points.data, points_.size(), points_.data());
+}
+
+SparseRows Assembler::stiffness(std::span<const double> coefficient, Execution& execution) const {
+  const CellValues coefficients(coefficient, cells_);
+  return with_dimension(dimension_, [&]<int Dim>(std::integral_constant<int, Dim>) {
+    return assemble<Dim, 1, 1>(pattern_, points_, execution, [coefficients](const Corner& corner, auto add) {
+      const auto simplex = corner.simplex<Dim>();
+      const double weight = coefficients[corner.cell] * simplex.gradient_weight();
+      const auto own = simplex.normal(corner.place);
+      for (int other = 0; other <= Dim; ++other) add(other, 0, 0, weight * dot(own, simplex.normals[other]));
     });
   });
 }
 
-void Assembler::mass(std::span<const double> cell_masses, int components, SparseRows matrix,
-                     Execution& execution) const {
-  require(components == 1 || components == dimension_, "components must be 1 or the mesh's dimension");
-  const CellValues masses(cell_masses, cells());
-  with_dimension(dimension_, [&]<int Dim>(std::integral_constant<int, Dim>) {
-    const auto run = [&]<int Rows>(std::integral_constant<int, Rows>) {
-      assemble<Dim, Rows, 1>(matrix, execution, [&](Index cell, const std::int32_t*, int own, auto add) {
-        const double share = masses[cell] * (1.0 / ((Dim + 1) * (Dim + 2)));
-        for (int row = 0; row < Rows; ++row) {
-          for (int other = 0; other <= Dim; ++other) add(other, row, 0, share);
-          add(own, row, 0, share);
-        }
-      });
-    };
-    components == 1 ? run(std::integral_constant<int, 1>{}) : run(std::integral_constant<int, Dim>{});
+SparseRows Assembler::mass(std::span<const double> cell_masses, bool vector, Execution& execution) const {
+  const CellValues masses(cell_masses, cells_);
+  return with_dimension(dimension_, [&]<int Dim>(std::integral_constant<int, Dim>) {
+    return (vector ? assemble_mass<Dim, Dim> : assemble_mass<Dim, 1>)(pattern_, masses, execution);
   });
 }
 
-void Assembler::elasticity(std::span<const double> lambda, std::span<const double> mu, SparseRows matrix,
-                           Execution& execution) const {
-  const CellValues lambdas(lambda, cells());
-  const CellValues mus(mu, cells());
-  with_dimension(dimension_, [&]<int Dim>(std::integral_constant<int, Dim>) {
-    assemble<Dim, Dim, Dim>(matrix, execution, [&](Index cell, const std::int32_t* nodes, int own, auto add) {
-      const Simplex<Dim> simplex(points_.data(), nodes);
-      const double dilation = lambdas[cell] * simplex.gradient_weight();
-      const double shear = mus[cell] * simplex.gradient_weight();
-      const auto a = simplex.normals[own];
-      for (int other = 0; other <= Dim; ++other) {
-        const auto& b = simplex.normals[other];
-        const double trace = dot(a, b);
-        for (int i = 0; i < Dim; ++i) {
-          for (int j = 0; j < Dim; ++j) {
-            add(other, i, j, dilation * (a[i] * b[j]) + shear * (i == j ? a[j] * b[i] + trace : a[j] * b[i]));
+SparseRows Assembler::elasticity(std::span<const double> lambda, std::span<const double> mu,
+                                 Execution& execution) const {
+  const CellValues lambdas(lambda, cells_);
+  const CellValues mus(mu, cells_);
+  return with_dimension(dimension_, [&]<int Dim>(std::integral_constant<int, Dim>) {
+    return assemble<Dim, Dim, Dim>(
+        pattern_, points_, execution, [lambdas, mus](const Corner& corner, auto add) {
+          const auto simplex = corner.simplex<Dim>();
+          const double dilation = lambdas[corner.cell] * simplex.gradient_weight();
+          const double shear = mus[corner.cell] * simplex.gradient_weight();
+          const auto a = simplex.normal(corner.place);
+          for (int other = 0; other <= Dim; ++other) {
+            const auto& b = simplex.normals[other];
+            const double trace = dot(a, b);
+            for (int i = 0; i < Dim; ++i) {
+              for (int j = 0; j < Dim; ++j) {
+                add(other, i, j,
+                    dilation * (a[i] * b[j]) + shear * (i == j ? a[j] * b[i] + trace : a[j] * b[i]));
+              }
+            }
           }
-        }
-      }
-    });
+        });
   });
 }
 

@@ -3,7 +3,7 @@
 
 #include <array>
 #include <cmath>
-#include <cstdint>
+#include <type_traits>
 
 #include "common/views.hpp"
 
@@ -31,7 +31,8 @@ struct Simplex {
   std::array<Vector<Dim>, Dim + 1> normals;  // each corner's hat function's gradient, times the determinant
   double determinant;
 
-  [[gnu::always_inline]] Simplex(const double* points, const std::int32_t* nodes) {
+  template <class Number>
+  [[gnu::always_inline]] Simplex(const double* points, const Number* nodes) {
     for (int edge = 0; edge < Dim; ++edge) {
       for (int axis = 0; axis < Dim; ++axis) {
         edges[edge][axis] =
@@ -52,6 +53,18 @@ struct Simplex {
     determinant = dot(edges[0], normals[1]);
   }
 
+  // normals[corner], picked by weights of 0 and 1: an index would move them all from registers to memory.
+  [[gnu::always_inline]] Vector<Dim> normal(int corner) const {
+    static constexpr double weights[4][4] = {{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 1}};
+    Vector<Dim> picked;
+    for (int axis = 0; axis < Dim; ++axis) {
+      picked[axis] = weights[corner][0] * normals[0][axis];
+      for (int other = 1; other <= Dim; ++other)
+        picked[axis] += weights[corner][other] * normals[other][axis];
+    }
+    return picked;
+  }
+
   double volume() const { return std::abs(determinant) * (1 / factorial); }
 
   // Turns a product of two normals into the integral of the product of the two gradients.
@@ -60,12 +73,8 @@ struct Simplex {
 
 // Calls body with the dimension as a compile-time constant.
 template <class Body>
-void with_dimension(Index dimension, const Body& body) {
-  if (dimension == 2) {
-    body(std::integral_constant<int, 2>{});
-  } else {
-    body(std::integral_constant<int, 3>{});
-  }
+auto with_dimension(Index dimension, const Body& body) {
+  return dimension == 2 ? body(std::integral_constant<int, 2>{}) : body(std::integral_constant<int, 3>{});
 }
 
 }  // namespace varilens::fem

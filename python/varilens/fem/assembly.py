@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from varilens._checks import FloatArray, real_array, require_finite
+from varilens._checks import FloatArray, real_array
 from varilens._execution import thread_count
 from varilens.fem.mesh import Mesh
-from varilens.fem.selection import evaluate
+from varilens.fem.selection import Numbers, evaluate
 
 Coefficient: TypeAlias = ArrayLike | Callable[..., ArrayLike]
 
@@ -68,19 +68,26 @@ def elasticity(
     return _matrix(mesh._assembler(count).elasticity(lame, shear, count))
 
 
-def cell_values(mesh: Mesh, coefficient: Coefficient, name: str) -> FloatArray:
-    """A coefficient as one finite value for each cell, or one for all."""
+def cell_values(
+    mesh: Mesh, coefficient: Coefficient, name: str, cells: Numbers | slice = slice(None)
+) -> FloatArray:
+    """A coefficient as one finite value for each of ``cells``, or one for all."""
     require_mesh(mesh)
     if callable(coefficient):
-        coefficient = evaluate(coefficient, mesh.centroids, name)
-    values = real_array(coefficient, name)
-    if values.shape not in ((), (len(mesh.cells),)):
+        values = real_array(evaluate(coefficient, mesh.centroids[cells], name), name)
+    else:
+        values = real_array(coefficient, name)
+        if values.shape not in ((), (len(mesh.cells),)):
+            raise ValueError(
+                f"{name} must be a number or hold one value for each of the {len(mesh.cells):,} cells, "
+                f"but its shape is {values.shape}"
+            )
+        values = values[cells] if values.ndim else values[None]
+    if not (finite := np.isfinite(values)).all():
         raise ValueError(
-            f"{name} must be a number or hold one value for each of the {len(mesh.cells):,} cells, "
-            f"but its shape is {values.shape}"
+            f"{name} is NaN or infinite in cell {np.arange(len(mesh.cells))[cells][finite.argmin()]}"
         )
-    require_finite(values, name)
-    return np.atleast_1d(values)
+    return values
 
 
 def require_mesh(mesh: Any) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from varilens._checks import FloatArray, real_array, require_finite
 from varilens._core import fem as kernels
 from varilens._execution import thread_count
+from varilens.fem.groups import first_copies, rows_by_tag
 from varilens.fem.selection import Groups, Numbers, Selector, number_array, select
 
 MAX_CELLS = 100_000_000
@@ -43,6 +44,8 @@ class Mesh:
         Ascending cell numbers and node numbers, by name and by tag.
     """
 
+    _pattern: kernels.Assembler | None = None
+
     def __init__(
         self,
         points: ArrayLike,
@@ -69,15 +72,16 @@ class Mesh:
         self._freeze()
 
     @classmethod
-    def read(cls, path: str | PathLike[str], *, scale: float = 1.0) -> "Mesh":
+    def read(cls, path: str | PathLike[str], *, scale: float = 1.0, tags: str | None = None) -> "Mesh":
         """Read any format that meshio reads, also compressed as ``.gz``.
 
         Groups of triangles (2-D) or tetrahedra (3-D) become regions, and groups of lower dimension
-        boundaries. ``scale`` multiplies the coordinates: 1e-3 turns millimetres into metres.
+        boundaries. ``scale`` multiplies the coordinates: 1e-3 turns millimetres into metres. ``tags`` names
+        the cell data that holds the tags, for a file that has several arrays of integers.
         """
         from varilens.fem.reading import read_mesh
 
-        return read_mesh(path, scale)
+        return read_mesh(path, scale, tags)
 
     @property
     def dimension(self) -> int:
@@ -109,11 +113,8 @@ class Mesh:
     @cached_property
     def _surface_nodes(self) -> Numbers:
         """The nodes of the facets that belong to one cell only."""
-        cells = np.sort(self.cells, axis=1)
-        facets = np.concatenate([np.delete(cells, corner, axis=1) for corner in range(self.dimension + 1)])
-        facets = facets[np.lexsort(facets.T)]
-        differs = np.concatenate([[True], (facets[1:] != facets[:-1]).any(axis=1), [True]])
-        return np.unique(facets[differs[1:] & differs[:-1]])
+        facets = np.concatenate([np.delete(self.cells, place, axis=1) for place in range(self.dimension + 1)])
+        return np.unique(facets[np.flatnonzero(np.bincount(first_copies(facets)) == 1)])
 
     def _assembler(self, threads: int) -> kernels.Assembler:
         """The sparsity pattern, found on first use."""
@@ -122,7 +123,6 @@ class Mesh:
         return self._pattern
 
     def _freeze(self) -> None:
-        self._pattern: kernels.Assembler | None = None
         for array in (self.points, self.cells, self.volumes):
             array.flags.writeable = False
 
@@ -184,9 +184,7 @@ def _cells_by_tag(regions: Any, cells: int) -> Mapping[Any, ArrayLike] | None:
     tags = np.asarray(regions)
     if tags.shape != (cells,):
         raise ValueError(f"regions must be a mapping, or hold one tag for each of the {cells:,} cells")
-    order = np.argsort(tags, kind="stable")
-    distinct, starts = np.unique(tags[order], return_index=True)
-    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=True))
+    return rows_by_tag(tags)
 
 
 def _groups(members: Mapping[Any, ArrayLike] | None, kind: str, count: int) -> Groups:

@@ -1,6 +1,5 @@
 """Andreev's eigenvalue problem: diffusion on a square whose blocks have uncertain conductivities."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +8,8 @@ from scipy.sparse import coo_array, csr_array
 from varilens import fem
 from varilens._checks import FloatArray, whole_number
 from varilens.fem.selection import Numbers
-from varilens.fem.terms import term
+from varilens.fem.terms import place, restrict
+from varilens.inputs import Inputs
 
 if TYPE_CHECKING:
     from varilens.models.mesh_problem import MeshProblem
@@ -30,7 +30,10 @@ def checkerboard(nodes: int = 42, blocks: int = 4) -> "MeshProblem":
     from varilens.models.mesh_problem import MeshProblem
 
     mesh, stiffness_terms, mass = checkerboard_terms(nodes, blocks)
-    return MeshProblem(stiffness_terms, mass, mesh, {f"y{block}": (0.0, 1.0) for block in range(blocks**2)})
+    inputs = Inputs({f"y{block}": (0.0, 1.0) for block in range(blocks**2)})
+    return MeshProblem(
+        stiffness_terms, mass, inputs.names, mesh, np.arange(nodes**2, dtype=np.int32)[:, None], inputs
+    )
 
 
 def checkerboard_terms(nodes: int, blocks: int) -> tuple[fem.Mesh, list[csr_array | coo_array], csr_array]:
@@ -43,7 +46,8 @@ def checkerboard_terms(nodes: int, blocks: int) -> tuple[fem.Mesh, list[csr_arra
     terms = [fem.stiffness(mesh) + mass]
     for iy, ix in np.ndindex(blocks, blocks):
         cells, shares = _overlap(nodes - 1, blocks, ix, iy)
-        terms.append(term(mesh, cells, partial(fem.stiffness, coefficient=shares), numbering))
+        part, unknowns = restrict(mesh, cells, numbering)
+        terms.append(place(fem.stiffness(part, shares), unknowns, nodes**2))
     return mesh, terms, mass
 
 

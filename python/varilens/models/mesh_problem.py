@@ -1,21 +1,107 @@
 """An eigenvalue problem that knows its mesh and its inputs."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from varilens._checks import FloatArray, real_array
 from varilens.eigen import Eigenproblem
 from varilens.fem import Mesh
+from varilens.fem.selection import Numbers
 from varilens.inputs import Inputs
 
 
 class MeshProblem(Eigenproblem):
-    def __init__(self, K: Any, M: Any, mesh: Mesh, distributions: Mapping[str, Any]) -> None:
-        super().__init__(K, M, names=list(distributions))
-        self.mesh = mesh
-        self._distributions = dict(distributions)
+    """The :class:`Eigenproblem` that ``diffusion``, ``elasticity`` and ``checkerboard`` return.
 
-    @cached_property
+    Attributes
+    ----------
+    mesh : Mesh
+    free : (nodes, components) boolean array
+        The unknowns that are not fixed. Eigenvectors list them node by node.
+    """
+
+    def __init__(
+        self,
+        K: Any,
+        M: Any,
+        names: Sequence[str],
+        mesh: Mesh,
+        numbering: Numbers,
+        inputs: Inputs | None,
+        never_negative: Collection[str] = (),
+    ) -> None:
+        super().__init__(K, M, names=names)
+        self.mesh = mesh
+        self.free = numbering >= 0
+        self._inputs = inputs
+        self._never_negative = np.array([name in never_negative for name in names], dtype=bool)
+
+    @property
     def inputs(self) -> Inputs:
-        """The inputs' distributions."""
-        return Inputs(self._distributions)
+        """The inputs' distributions, in the order of the columns of X."""
+        if self._inputs is None or len(self._inputs) < len(self.names):
+            missing = [name for name in self.names if name not in (self._inputs or ())]
+            raise ValueError(
+                f"{missing} have no distributions: give them in the model's inputs argument"
+                if missing
+                else "the model has no inputs: give a property a distribution, such as (low, high)"
+            )
+        return self._inputs
+
+    def on_nodes(self, vectors: ArrayLike) -> FloatArray:
+        """Spread eigenvectors of shape (..., unknowns, k) over the mesh, with zeros where it is fixed.
+
+        The result's shape is (..., nodes, k) for diffusion and (..., nodes, dimension, k) for elasticity.
+        """
+        vectors = real_array(vectors, "vectors")
+        if vectors.ndim < 2 or vectors.shape[-2] != self.free.sum():
+            raise ValueError(f"vectors must have shape (..., {self.free.sum()}, k), not {vectors.shape}")
+        free = self.free[:, 0] if self.free.shape[1] == 1 else self.free
+        spread = np.zeros((*vectors.shape[:-2], *free.shape, vectors.shape[-1]))
+        spread[..., free, :] = vectors
+        return spread
+
+    def write_modes(
+        self, path: str | PathLike[str], x: Any = None, k: int = 6, *, threads: int | None = None
+    ) -> FloatArray:
+        """Write the first ``k`` mode shapes to a VTU file for ParaView, and return their eigenvalues.
+
+        ``x`` is one sample: a row of values or a mapping from names to values. By default, each input is
+        at its median. The shapes are mass-normalised, and named mode_1, mode_2, ...
+        """
+        import meshio
+
+        if Path(path).suffix.lower() != ".vtu":
+            raise ValueError(f"mode shapes are written as VTU, so the file's name must end in .vtu: {path}")
+        values, vectors = self.modes(self._one_sample(x), k=k, threads=threads)
+        shapes = np.moveaxis(self.on_nodes(vectors.reshape(vectors.shape[-2:])), -1, 0)
+
+        def in_space(array: FloatArray) -> FloatArray:
+            """VTK takes only three components for a point or a vector."""
+            return np.pad(array, [(0, 0), (0, 3 - array.shape[1])]) if array.ndim == 2 else array
+
+        grid = meshio.Mesh(
+            in_space(self.mesh.points),
+            {"triangle" if self.mesh.dimension == 2 else "tetra": self.mesh.cells},
+            point_data={f"mode_{number}": in_space(shape) for number, shape in enumerate(shapes, 1)},
+        )
+        meshio.vtu.write(path, grid)
+        return np.ravel(values)
+
+    def _one_sample(self, x: Any) -> Any:
+        if x is None:
+            return self.inputs.from_unit(np.full((1, len(self.names)), 0.5)) if self.names else None
+        if hasattr(x, "keys"):
+            x = {name: np.ravel(value) for name, value in x.items()}
+            rows = max(map(len, x.values()), default=0)
+        else:
+            x = np.atleast_2d(real_array(x, "x"))
+            rows = len(x)
+        if rows != 1:
+            raise ValueError(f"x must be one sample, not {rows}")
+        return x

@@ -1,0 +1,152 @@
+"""Reads how a material property varies over a mesh, and how it depends on the inputs."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from varilens._checks import FloatArray
+from varilens.fem import Mesh
+from varilens.fem.assembly import cell_values
+from varilens.fem.selection import Numbers
+from varilens.inputs import Inputs
+
+REST = "rest"
+_DISTRIBUTION_KEYS = {"distribution", "low", "values", "quantiles"}
+
+Piece = tuple[Numbers, FloatArray]  # ascending cells, and a value for each
+Expansion = dict[str | None, Piece]  # what each input multiplies; None marks the constant part
+
+
+class Materials:
+    """Expands the properties of one model, and collects the inputs that they bring in."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self.mesh = mesh
+        self.names: dict[str, None] = {}  # in order of first use
+        self.distributions: dict[str, Any] = {}  # of the inputs that were declared in place
+        self.never_negative: set[str] = set()  # the inputs that are, alone, such a property's value
+
+    def expand(self, declared: Any, name: str, *, signed: bool = False) -> Expansion:
+        """The property as c0 + sum of y_m c_m, each c_m on the cells where it is not zero."""
+        pieces = defaultdict(list)
+        for cells, value, label in self._by_region(declared, name, whole=True):
+            if isinstance(value, Mapping) and "terms" in value:
+                for key, piece in self._field(value, label, cells):
+                    pieces[key].append(piece)
+            elif isinstance(value, str) or self._is_distribution(value):
+                key = self._input(value, label)
+                pieces[key].append((cells, np.ones(len(cells))))
+                if not signed:
+                    self.never_negative.add(key)
+            else:
+                values = cell_values(self.mesh, value, label, cells)
+                if not signed and values.min() < 0:
+                    raise ValueError(f"{label} must not be negative, but it reaches {values.min():g}")
+                pieces[None].append((cells, values))
+        merged = {key: _merged(parts) for key, parts in pieces.items()}
+        return {key: piece for key, piece in merged.items() if len(piece[0])}
+
+    def constant(self, declared: Any, name: str, *, whole: bool = True) -> FloatArray:
+        """A property that no input may change, with one value for each cell."""
+        values = np.zeros(len(self.mesh.cells))
+        for cells, value, label in self._by_region(declared, name, whole=whole):
+            if isinstance(value, str | Mapping) or self._is_distribution(value):
+                raise ValueError(f"{label} cannot be an input, because the matrices are not linear in it")
+            values[cells] = cell_values(self.mesh, value, label, cells)
+        return values
+
+    def inputs(self, given: Inputs | Mapping[str, Any] | None) -> tuple[list[str], Inputs | None]:
+        """The names of all inputs, in the order of the columns of X, and the distributions that are known."""
+        distributions, groups = dict(self.distributions), None
+        if given is not None:
+            given = given if isinstance(given, Inputs) else Inputs(given)
+            if twice := [name for name in given if name in distributions]:
+                raise ValueError(f"{twice} have a distribution both in place and in inputs")
+            distributions = {name: given[name] for name in given} | distributions
+            groups = given.groups
+            if missing := [name for name in self.names if name not in distributions]:
+                raise ValueError(f"the model uses {missing}, but inputs has only {list(given)}")
+            if unused := [name for name in given if name not in self.names]:
+                raise ValueError(f"inputs has {unused}, which no property of the model uses")
+        names = list(self.names if given is None else distributions)
+        if not distributions:
+            return names, None
+        inputs = Inputs({name: distributions[name] for name in names if name in distributions}, groups)
+        for name in inputs:
+            if inputs[name].categories is not None:
+                raise ValueError(f"input {name!r} must be a number, not a category")
+            if name in self.never_negative and inputs[name].ppf(1e-3) < 0:
+                raise ValueError(f"input {name!r} must not be negative, but {inputs[name]} often is")
+        return names, inputs
+
+    def _by_region(self, declared: Any, name: str, *, whole: bool) -> Iterator[tuple[Numbers, Any, str]]:
+        """Disjoint sets of cells, each with its value and a label. With ``whole``, they cover the mesh."""
+        count = len(self.mesh.cells)
+        if not isinstance(declared, Mapping) or self._has_keyword(declared, {"terms", *_DISTRIBUTION_KEYS}):
+            yield np.arange(count, dtype=np.int32), declared, name
+            return
+        has_rest = self._has_keyword(declared, {REST})
+        keys = [key for key in declared if not (has_rest and key == REST)]
+        owners = np.full(count, -1)
+        regions = {}
+        for position, key in enumerate(keys):
+            cells = regions[key] = self.mesh.region(key)
+            if (other := owners[cells].max()) >= 0:
+                raise ValueError(f"{name} is given twice where regions {keys[other]!r} and {key!r} overlap")
+            owners[cells] = position
+        rest = np.flatnonzero(owners < 0).astype(np.int32)
+        regions.setdefault(REST, rest)
+        if whole and len(rest) and not has_rest:
+            missing = [key for key, cells in self.mesh.regions.items() if (owners[cells] < 0).any()]
+            where = f" of the regions {missing}" if missing else ""
+            raise ValueError(
+                f"{name} has no value in {len(rest):,} cells{where}: add those, or give {REST!r} a value"
+            )
+        for position, (key, value) in enumerate(declared.items()):
+            if len(regions[key]):
+                yield regions[key], value, f"{name}_{key if isinstance(key, str | Real) else position}"
+
+    def _field(
+        self, field: Mapping[str, Any], label: str, cells: Numbers
+    ) -> Iterator[tuple[str | None, Piece]]:
+        terms = field["terms"]
+        if field.keys() - {"base", "terms"} or not isinstance(terms, Mapping):
+            raise ValueError(
+                f"the field {label} must have the form {{'base': c0, 'terms': {{name: psi, ...}}}}"
+            )
+        for name, shape in [(None, field.get("base", 0.0)), *terms.items()]:
+            key = None if name is None else self._input(str(name), label)
+            part = f"the base of {label}" if key is None else f"the term {key} of {label}"
+            if isinstance(shape, Mapping):
+                yield key, (cells, self.constant(shape, part, whole=key is None)[cells])
+            else:
+                yield key, (cells, cell_values(self.mesh, shape, part, cells))
+
+    def _input(self, value: Any, label: str) -> str:
+        name = value if isinstance(value, str) else label
+        if not isinstance(value, str):
+            if name in self.distributions:
+                raise ValueError(f"two distributions would both be named {name!r}: name them in inputs")
+            self.distributions[name] = value
+        self.names[name] = None
+        return name
+
+    def _has_keyword(self, declared: Mapping[Any, Any], keywords: set[str]) -> bool:
+        """A region's name goes before a keyword that is spelled the same."""
+        return any(word in declared and word not in self.mesh.regions for word in keywords)
+
+    @staticmethod
+    def _is_distribution(value: Any) -> bool:
+        is_pair = isinstance(value, list | tuple) and len(value) == 2
+        return is_pair or isinstance(value, Mapping) or hasattr(value, "support")
+
+
+def _merged(pieces: list[Piece]) -> Piece:
+    cells = np.concatenate([cells for cells, _ in pieces])
+    values = np.concatenate([np.broadcast_to(values, cells.shape) for cells, values in pieces])
+    order = np.argsort(cells, kind="stable")
+    order = order[values[order] != 0]
+    return cells[order], values[order]
