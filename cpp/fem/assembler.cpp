@@ -60,6 +60,15 @@ void lay_out(const Pattern& pattern, Index first, Index last, SparseRows& matrix
   }
 }
 
+// Fetched in a loop of their own, scattered points cost little more than neighbouring ones.
+template <int Dim>
+void gather(const double* points, std::span<const std::int32_t> nodes, double* gathered) {
+  for (const Index node : nodes) {
+    std::memcpy(gathered, points + Dim * node, Dim * sizeof(double));
+    gathered += Dim;
+  }
+}
+
 // element(corner, add) calls add(place of the other node, row, column, value). It can measure the cell
 // only if `points` is given.
 template <int Dim, int Rows, int Columns, class Element>
@@ -82,13 +91,11 @@ SparseRows assemble(const Pattern& pattern, std::span<const double> points, Exec
     lay_out<Rows, Columns>(pattern, first, last, matrix);
     std::fill(matrix.values.data() + starts[first] * block, matrix.values.data() + starts[last] * block, 0.0);
 
-    // Fetched in a loop of their own, scattered points cost little more than neighbouring ones.
     auto& nearby = scratch[worker];
-    nearby.resize(std::max<std::size_t>(nearby.size(), Index{Dim} * (starts[last] - starts[first])));
-    for (Index pair = starts[first]; !points.empty() && pair < starts[last]; ++pair) {
-      std::memcpy(&nearby[Dim * (pair - starts[first])], &points[Index{Dim} * pattern.neighbours[pair]],
-                  Dim * sizeof(double));
-    }
+    const std::span neighbours(pattern.neighbours.data() + starts[first],
+                               pattern.neighbours.data() + starts[last]);
+    nearby.resize(std::max(nearby.size(), Dim * neighbours.size()));
+    if (!points.empty()) gather<Dim>(points.data(), neighbours, nearby.data());
 
     for (Index node = first; node < last; ++node) {
       const Index length = Index{Columns} * (starts[node + 1] - starts[node]);

@@ -47,7 +47,10 @@ class Materials:
                     raise ValueError(f"{label} must not be negative, but it reaches {values.min():g}")
                 pieces[None].append((cells, values))
         merged = {key: _merged(parts) for key, parts in pieces.items()}
-        return {key: piece for key, piece in merged.items() if len(piece[0])}
+        expansion = {key: piece for key, piece in merged.items() if len(piece[0])}
+        if not signed and not expansion:
+            raise ValueError(f"{name} is zero everywhere")
+        return expansion
 
     def constant(self, declared: Any, name: str, *, whole: bool = True) -> FloatArray:
         """A property that no input may change, with one value for each cell."""
