@@ -67,16 +67,18 @@ GMSH_4_SECTIONS = {
 ABAQUS = """*Node
 1, 0, 0
 2, 1, 0
+*NODE, NSET=top
 3, 1, 1
+** a comment within a block
 4, 0, 1
 *Element, type=CPS3
 1, 1, 2, 3
-*Element, type=CPS3, elset=upper
+*Element, type=CPE3, elset=upper
 2, 1, 4, 3
 *Elset, elset=lower
 1,
 *Elset, elset=both
-lower, upper
+lower, UPPER
 *Nset, nset=left, generate
 1, 4, 3
 *Nset, nset=twice
@@ -128,10 +130,10 @@ def test_gmsh_groups_are_read_in_full(tmp_path, capfd, name, content):
     assert capfd.readouterr() == ("", "")
 
 
-def test_abaqus_sets_are_right_or_absent(tmp_path):
+def test_abaqus_sets_are_read_in_full(tmp_path):
     mesh = read(tmp_path, "a.inp", ABAQUS.encode())
-    assert as_lists(mesh.regions) == {"lower": [0], "upper": [1]}
-    assert as_lists(mesh.boundaries) == {"left": [0, 3]}
+    assert as_lists(mesh.regions) == {"lower": [0], "upper": [1], "both": [0, 1]}
+    assert as_lists(mesh.boundaries) == {"left": [0, 3], "top": [2, 3], "twice": [0, 1]}
 
 
 @pytest.mark.parametrize("suffix", ["vtu", "vtk", "mesh"])
@@ -166,7 +168,8 @@ def test_one_of_several_integer_arrays_must_be_chosen(tmp_path):
         ("a.msh", GMSH_2.replace("5 2 2 1 1 1 2 3", "5 2 2 1 1 1 7 3"), "numbers run from"),
         ("a.msh", GMSH_2.replace("$Elements\n8", "$Elements\n4"), "no triangles or tetrahedra"),
         ("a.msh.gz", GMSH_2, "gzip"),
-        ("a.inp", ABAQUS + ABAQUS, r"one \*NODE block"),
+        ("a.inp", ABAQUS + ABAQUS, "several parts"),
+        ("a.inp", ABAQUS + "*Include, input=b.inp", "includes other files"),
         ("a.vtu", "<VTKFile", "a.vtu"),
         ("a.vtk", "hello", "a.vtk"),
         ("a.off", "OFF\n", "ends too early"),

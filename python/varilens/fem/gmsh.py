@@ -25,7 +25,8 @@ def read_gmsh(path: Path, scratch: Path) -> tuple[meshio.Mesh, list[Membership]]
         raise ValueError("it has no $MeshFormat section")
     if not re.search(rb"\$End\w+\s*\Z", content[-4096:]):
         raise ValueError("its last section is not closed, so it may have been cut short")
-    content, name_lines = _cut(content[header.start() :], b"PhysicalNames")
+    version = b"4.0" if header[1] == b"4" else header[1]  # meshio would take Gmsh's "4" for 4.1
+    content, name_lines = _cut(b"$MeshFormat\n%b%b" % (version, content[header.end(1) :]), b"PhysicalNames")
     content, entity_bytes = _cut(content, b"Entities")
     names = {
         (int(dimension), int(tag)): name.decode(errors="backslashreplace")
@@ -41,7 +42,7 @@ def read_gmsh(path: Path, scratch: Path) -> tuple[meshio.Mesh, list[Membership]]
             if header[2] == b"1"
             else _text_numbers(entity_bytes)
         )
-        tags = list(_entity_members(mesh, _entities(take, point_size=6 if header[1] == b"4.0" else 3)))
+        tags = list(_entity_members(mesh, _entities(take, point_size=6 if version == b"4.0" else 3)))
     else:
         tags = [member for member in tagged(mesh.cell_data.get("gmsh:physical", [])) if member.key != 0]
     named = [(names.get((mesh.cells[tag.block].dim, int(tag.key))), tag) for tag in tags]
