@@ -2,9 +2,9 @@
 
 import numba
 import numpy as np
-from harness import Comparison
 
 import varilens as vl
+from harness import Comparison
 
 
 @numba.njit(fastmath=True, error_model="numpy")

@@ -2,11 +2,11 @@
 
 import numpy as np
 import Tasmanian
-from harness import Comparison
 from smolyax.interpolation import SmolyakBarycentricInterpolator
 from smolyax.nodes import Leja
 
 import varilens as vl
+from harness import Comparison
 
 
 class Case:

@@ -35,7 +35,7 @@ def _keys(table: Any) -> list[Any] | None:
     """What selects each column of a data frame, an Arrow table, a dict or a structured array."""
     if isinstance(table, np.ndarray):
         return list(table.dtype.names) if table.dtype.names else None
-    if isinstance(table, Mapping):
+    if isinstance(table, Mapping) and not hasattr(table, "tocsr"):  # one sparse format is a dict
         return list(table)
     keys = getattr(table, "column_names" if hasattr(type(table), "column_names") else "columns", None)
     return None if keys is None else list(keys)

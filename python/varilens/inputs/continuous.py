@@ -190,10 +190,11 @@ def _describe(law: Any) -> dict[str, Any] | None:
     """The name and parameters of a classic distribution from ``scipy.stats``, otherwise None."""
     from scipy import stats
 
-    family: Any = getattr(law, "dist", None)
-    if family is None or type(getattr(stats, family.name, None)) is not type(family):
+    family = getattr(law, "dist", None)
+    name = getattr(family, "name", "")
+    if not name or type(getattr(stats, name, None)) is not type(family):
         return None
     parameters = dict(zip(_parameter_names(family), law.args, strict=False)) | law.kwds
     if any(np.ndim(value) for value in parameters.values()):
         return None
-    return {"distribution": family.name} | {key: float(value) for key, value in parameters.items()}
+    return {"distribution": name} | {key: float(value) for key, value in parameters.items()}

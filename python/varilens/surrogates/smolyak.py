@@ -10,7 +10,7 @@ from varilens._checks import FloatArray, real_array, whole_number
 from varilens._execution import thread_count
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs, find_name
-from varilens.surrogates._columns import input_matrix, names_of, output_array, require_inputs
+from varilens.surrogates._columns import input_matrix, output_array, require_inputs
 from varilens.surrogates.base import Surrogate
 from varilens.surrogates.sparse_grid.grid import (
     MAX_LEVEL,

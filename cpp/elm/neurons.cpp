@@ -1,0 +1,125 @@
+// Points go in the lanes, so that zero weights cost nothing. A lone point instead puts neurons in the lanes.
+#include "elm/neurons.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "common/exp.hpp"
+#include "common/panel.hpp"
+
+namespace varilens::elm {
+namespace {
+
+constexpr Index exp_operations = 20;
+
+void check(const Layer& layer, MatrixView<const double> X) {
+  require(
+      X.cols == layer.weights.rows && X.cols == std::ssize(layer.origin) && X.cols == std::ssize(layer.scale),
+      "the points and the layer have different numbers of inputs");
+  require(layer.weights.cols == std::ssize(layer.biases), "each neuron needs one bias");
+}
+
+template <class Value>
+void scale_inputs(const Layer& layer, const Value* x, Value* scaled) {
+  for (Index k = 0; k < layer.weights.rows; ++k) scaled[k] = (x[k] - layer.origin[k]) * layer.scale[k];
+}
+
+// The nonzero weights of each neuron.
+class SparseLayer {
+ public:
+  explicit SparseLayer(const Layer& layer) : biases_(layer.biases), starts_{0} {
+    for (Index j = 0; j < layer.weights.cols; ++j) {
+      for (Index k = 0; k < layer.weights.rows; ++k) {
+        if (layer.weights(k, j) != 0) terms_.push_back({k, layer.weights(k, j)});
+      }
+      starts_.push_back(std::ssize(terms_));
+    }
+  }
+
+  // Two loops, since the uneven lengths of the first would stall the long chains of the second.
+  void evaluate(Index first, Index count, const Panel* scaled, Panel* values) const {
+    for (Index j = 0; j < count; ++j) {
+      Lanes sums[Panel::packs];
+      for (Lanes& sum : sums) sum = broadcast<Lanes>(biases_[first + j]);
+      for (Index t = starts_[first + j]; t < starts_[first + j + 1]; ++t) {
+        for (int p = 0; p < Panel::packs; ++p) sums[p] += terms_[t].weight * scaled[terms_[t].input].pack[p];
+      }
+      for (int p = 0; p < Panel::packs; ++p) values[j].pack[p] = sums[p];
+    }
+    for (Index j = 0; j < count; ++j) {
+      for (Lanes& value : values[j].pack) value = lane_exp(value);
+    }
+  }
+
+ private:
+  struct Term {
+    Index input;
+    double weight;
+  };
+
+  std::span<const double> biases_;
+  std::vector<Index> starts_;
+  std::vector<Term> terms_;
+};
+
+}  // namespace
+
+void activate(const Layer& layer, MatrixView<const double> X, MatrixView<double> values,
+              Execution& execution) {
+  check(layer, X);
+  require(values.rows == layer.weights.cols && values.cols == X.rows, "the values have the wrong shape");
+  constexpr Index task_panels = 16;  // enough to write each neuron's values in long runs
+  const SparseLayer sparse(layer);
+  execution.parallel_for(ceil_div(X.rows, task_panels * Panel::points), [&](Index task, int) {
+    const Index first = task * task_panels * Panel::points;
+    const Index count = std::min(task_panels * Panel::points, X.rows - first);
+    const Index panels = ceil_div(count, Panel::points);
+    std::vector<Panel> inputs(panels * X.cols, 0.0);
+    for (Index i = 0; i < count; ++i) {
+      for (Index k = 0; k < X.cols; ++k) {
+        inputs[i / Panel::points * X.cols + k].pack[i % Panel::points / Panel::lanes][i % Panel::lanes] =
+            (X(first + i, k) - layer.origin[k]) * layer.scale[k];
+      }
+    }
+    for (Index j = 0; j < values.rows; ++j) {
+      Panel run[task_panels];
+      for (Index p = 0; p < panels; ++p) sparse.evaluate(j, 1, inputs.data() + p * X.cols, run + p);
+      std::memcpy(&values(j, first), run, count * sizeof(double));
+    }
+  });
+}
+
+void predict(const Layer& layer, MatrixView<const double> output_weights, std::span<const double> intercepts,
+             MatrixView<const double> X, MatrixView<double> Y, Execution& execution) {
+  check(layer, X);
+  const Index neurons = layer.weights.cols;
+  require(output_weights.rows == neurons && output_weights.cols == Y.cols && std::ssize(intercepts) == Y.cols,
+          "the output weights have the wrong shape");
+  std::optional<SparseLayer> sparse;  // a lone point is done sooner than this is built
+  std::once_flag built;
+
+  const auto network = [&]<class Value>(const Value* x, Value* y, Value* scaled) {
+    Value* values = scaled + X.cols;
+    scale_inputs(layer, x, scaled);
+    std::ranges::copy(intercepts, y);
+    if constexpr (std::is_same_v<Value, Panel>) {
+      std::call_once(built, [&] { sparse.emplace(layer); });
+      for (Index first = 0; first < neurons; first += term_block) {
+        const Index count = std::min(term_block, neurons - first);
+        sparse->evaluate(first, count, scaled, values);
+        add_products(output_weights.middle_rows(first, count), values, y);
+      }
+    } else {
+      std::ranges::copy(layer.biases, values);
+      add_products(layer.weights, scaled, values);
+      for (Index j = 0; j < neurons; j += Panel::lanes) store(values + j, lane_exp(load<Lanes>(values + j)));
+      add_products(output_weights, values, y);
+    }
+  };
+  const Index operations = neurons * (X.cols + exp_operations + Y.cols);
+  map_points(X, Y, X.cols + neurons + Panel::lanes, operations, execution, network);
+}
+
+}  // namespace varilens::elm

@@ -1,0 +1,210 @@
+"""The estimator."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from varilens._checks import FloatArray, RandomState, real_array, whole_number
+from varilens._execution import blas_threads, thread_count
+from varilens.indices import SobolResult
+from varilens.inputs import Inputs, column_names
+from varilens.surrogates._columns import input_matrix, output_array, standardized
+from varilens.surrogates.base import Surrogate
+from varilens.surrogates.elm.alpha import RidgePath
+from varilens.surrogates.elm.scaling import choose_scaling
+from varilens.surrogates.elm.training import Runs, Trainer
+
+SPARSITIES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+MAX_NEURONS = 10_000
+VALIDATION_SHARE = 0.2
+MAX_OVERSHOOT = 3.0  # how many of its own widths a run may lie outside an input's range
+
+
+class ELM(Surrogate):
+    """An extreme learning machine with sparse weights, whose Sobol' indices have a closed form.
+
+    f(x) = sum_j beta_j exp(w_j . u + b_j), where u is x scaled to [0, 1]. The w and b are drawn from the
+    standard normal distribution, and beta minimises |H beta - y|^2 + alpha |beta|^2.
+
+    Args:
+        inputs: The distribution of the inputs. By default, each column's own.
+        neurons: The number of neurons, at most 10,000.
+        sparsity: The probability p that a weight is zeroed, or candidates to choose from by validation.
+        alpha: "lcurve", "gcv" or a number. The first two choose one for each output.
+        center: Whether to fit the outputs less their means. The published method does not.
+        random_state: Seeds the neurons and the validation split.
+        threads: The threads to use; by default, all cores.
+
+    Attributes:
+        sparsity_: The sparsity in use.
+        alpha_: The alpha of each output.
+        network_: The ``weights``, ``biases``, ``output_weights`` and ``intercepts``.
+        validation_errors_: (candidates, outputs) shares of variance missed; None without validation.
+        unexplained_: Each output's share of variance missed, by validation or else by GCV.
+        ridge_path_: The first output's L-curve and GCV, in units of its standard deviation.
+    """
+
+    inputs_: Inputs
+    ridge_path_: RidgePath
+
+    def __init__(
+        self,
+        inputs: Inputs | None = None,
+        neurons: int = 1000,
+        sparsity: float | Sequence[float] = SPARSITIES,
+        alpha: str | float = "lcurve",
+        center: bool = True,
+        random_state: RandomState = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.inputs = inputs
+        self.neurons = neurons
+        self.sparsity = sparsity
+        self.alpha = alpha
+        self.center = center
+        self.random_state = random_state
+        self.threads = threads
+
+    def fit(self, X: Any, Y: Any, validation: tuple[Any, Any] | None = None) -> Self:
+        """Fit to the runs, and return self.
+
+        Sparsities are compared on ``validation``, a pair (X, Y). Without it they are compared on a fifth
+        of the rows, and the best is then fitted to them all.
+        """
+        return self._fit_tables(X, Y, validation=validation)
+
+    def _inputs_for(self, X: Any) -> Inputs | None:
+        if self.inputs is not None:
+            return self.inputs
+        if column_names(X) is None and not _has_text(X):
+            X = input_matrix(X, None, None)
+        return Inputs.from_data(X) if len(X) else None
+
+    def _fit(self, X: FloatArray, Y: FloatArray, validation: tuple[Any, Any] | None = None) -> None:
+        neurons, sparsities = whole_number(self.neurons, "neurons", 1, MAX_NEURONS), self._sparsities()
+        named = isinstance(self.alpha, str) and self.alpha in ("lcurve", "gcv")
+        if not named and not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) < np.inf):
+            raise ValueError(f"alpha must be 'lcurve', 'gcv' or a number of at least 0, not {self.alpha!r}")
+        self.scaling_ = choose_scaling(self.inputs_)
+        runs = self._warped(X), Y
+        rng = np.random.default_rng(self.random_state)
+        owners = self.scaling_.owners.astype(int)
+        weights, biases = rng.standard_normal((len(owners), neurons)), rng.standard_normal(neurons)
+        keep = rng.random((X.shape[1], neurons))[owners]
+
+        threads = thread_count(self.threads)
+        with blas_threads(1):
+            trainer = Trainer(self.scaling_, weights, biases, keep, self.alpha, self.center, threads)
+            if validation is not None:
+                best, errors, fit = trainer.select(
+                    sparsities, runs, self._validation_runs(validation, Y), runs
+                )
+            elif len(sparsities) > 1 and len(X) > 1:
+                held, kept = np.split(rng.permutation(len(X)), [int(np.ceil(VALIDATION_SHARE * len(X)))])
+                training, held_out = (runs[0][kept], Y[kept]), (runs[0][held], Y[held])
+                best, errors, fit = trainer.select(sparsities, training, held_out, runs)
+            else:
+                best, errors, fit = 0, None, trainer.fit(sparsities[0], runs)
+            self.scaling_ = trainer.tame_tails(fit, runs, self.inputs_)
+        self.sparsity_, self.validation_errors_ = sparsities[best], errors
+        self.network_, self.alpha_, self.ridge_path_ = fit.network, fit.alphas, fit.paths[0]
+        self.unexplained_ = fit.unexplained if errors is None else errors[best]
+        self.spreads_, self.runs_ = standardized(Y)[2], len(X)
+
+    def _sparsities(self) -> list[float]:
+        values = np.atleast_1d(real_array(self.sparsity, "sparsity"))
+        if values.ndim != 1 or values.size == 0 or not ((values >= 0) & (values < 1)).all():
+            raise ValueError(f"sparsity must be one or more numbers from 0 to below 1, not {self.sparsity!r}")
+        return values.tolist()
+
+    def _warped(self, X: FloatArray) -> FloatArray:
+        """Runs as the neurons take them. Far outside the inputs' range, the exponentials would overflow."""
+        warped = np.ascontiguousarray(self.scaling_.warp(X, self.inputs_))
+        reach = (
+            np.array([warped.min(axis=0), warped.max(axis=0)]) - self.scaling_.origin
+        ) * self.scaling_.scale
+        for k in self.scaling_.owners[np.abs(reach - 0.5).max(axis=0) > 0.5 + MAX_OVERSHOOT].astype(int):
+            raise ValueError(
+                f"input {self.inputs_.names[k]!r} runs from {X[:, k].min():g} to {X[:, k].max():g}, "
+                f"far outside its distribution, {self.inputs_.marginals[k]}"
+            )
+        return warped
+
+    def _validation_runs(self, validation: tuple[Any, Any], Y: FloatArray) -> Runs:
+        if not isinstance(validation, tuple | list) or len(validation) != 2:
+            raise ValueError("validation must be a pair (X, Y)")
+        points = self._points(validation[0])
+        values = np.column_stack([output_array(validation[1], len(points), self.output_names_)])
+        if len(points) == 0 or values.shape[1] != Y.shape[1]:
+            raise ValueError(f"the validation Y needs rows of {Y.shape[1]} outputs, not shape {values.shape}")
+        return self.scaling_.warp(points, self.inputs_), values
+
+    def _predict(self, X: FloatArray, threads: int) -> FloatArray:
+        return self.network_(self.scaling_, self.scaling_.warp(X, self.inputs_), threads)
+
+    def sobol(self) -> SobolResult:
+        """The first-order and total indices of the fitted network, for its inputs and their groups."""
+        self._require_fitted()
+        network, names = self.network_, self.inputs_.names
+        units = np.where(self.spreads_ > 0, self.spreads_, 1)
+        parts = network.decompose(self.scaling_, self.inputs_, units, thread_count(self.threads))
+        with np.errstate(over="ignore"):
+            variance = parts.variance * units**2
+        shared: dict[str, Any] = {
+            "output_names": self.output_names_ or (),
+            "mean": network.intercepts + parts.mean * units,
+            "variance": variance,
+            "runs": self.runs_,
+        }
+
+        def shares(main: FloatArray, total: FloatArray) -> dict[str, Any]:
+            whole = np.where(parts.variance > 0, parts.variance, np.nan)[:, None]
+            first_order = np.clip(main / whole, 0, 1)
+            return {"first_order": first_order, "total_order": np.clip(total / whole, first_order, 1)}
+
+        groups = None
+        if members := [[names.index(name) for name in group] for group in self.inputs_.groups.values()]:
+            closed = np.column_stack([parts.closed(group) for group in members])
+            others = np.column_stack(
+                [parts.closed(sorted({*range(len(names))} - {*group})) for group in members]
+            )
+            groups = SobolResult(
+                **shares(closed, parts.variance[:, None] - others),
+                input_names=list(self.inputs_.groups),
+                **shared,
+            )
+        result = SobolResult(
+            **shares(parts.main, parts.total),
+            input_names=names,
+            groups=groups,
+            unexplained=np.where(self.spreads_ > 0, self.unexplained_, np.nan),
+            warnings=self._doubts(parts.variance),
+            surrogate=self,
+            **shared,
+        )
+        return result if self.output_shape_ else result.output(0)
+
+    def _doubts(self, variance_ratios: FloatArray) -> list[str]:
+        """Warnings, from each output's closed-form variance over that of its runs."""
+        doubts = []
+        for j in np.flatnonzero(self.spreads_):
+            name = self.output_names_[j] if self.output_names_ else f"y{j + 1}" if self.output_shape_ else "y"
+            if self.unexplained_[j] > 0.1:
+                doubts.append(
+                    f"The fit misses {min(self.unexplained_[j], 1):.0%} of the variance of {name}, "
+                    "so its indices are unreliable."
+                )
+            elif not 0.5 < variance_ratios[j] < 2:
+                doubts.append(
+                    f"The fit gives {name} {variance_ratios[j]:.3g} times the variance of its runs: they do "
+                    "not cover the inputs' distribution, and its indices are unreliable."
+                )
+        return doubts
+
+
+def _has_text(X: Any) -> bool:
+    return isinstance(X, np.ndarray | list) and any(
+        isinstance(row, str) for row in np.asarray(X[:1], object).flat
+    )

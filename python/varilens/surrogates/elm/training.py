@@ -1,0 +1,161 @@
+"""Output weights for a drawn layer of neurons, and the choice among sparsities."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from varilens._checks import FloatArray
+from varilens._core import elm as kernels
+from varilens.inputs import Inputs
+from varilens.surrogates._columns import standardized
+from varilens.surrogates.elm.alpha import RidgePath
+from varilens.surrogates.elm.indices import Decomposition
+from varilens.surrogates.elm.scaling import Scaling
+
+Runs = tuple[FloatArray, FloatArray]  # warped X, and Y
+
+
+@dataclass(frozen=True)
+class Network:
+    """f(x) = intercepts + exp(biases + u @ weights) @ output_weights, where u is x as scaled."""
+
+    weights: FloatArray  # (columns, neurons)
+    biases: FloatArray
+    output_weights: FloatArray  # (neurons, outputs)
+    intercepts: FloatArray
+
+    def __call__(self, scaling: Scaling, X: FloatArray, threads: int) -> FloatArray:
+        return kernels.predict(
+            scaling.origin,
+            scaling.scale,
+            self.weights,
+            self.biases,
+            self.output_weights,
+            self.intercepts,
+            X,
+            threads,
+        )
+
+    def decompose(self, scaling: Scaling, inputs: Inputs, units: FloatArray, threads: int) -> Decomposition:
+        """The variances of the outputs, each measured in its unit."""
+        weights = [self.weights[scaling.owners == k] for k in range(len(inputs))]
+        return Decomposition(
+            weights, self.biases, self.output_weights / units, scaling.rules(inputs), threads
+        )
+
+
+@dataclass(frozen=True)
+class Fit:
+    network: Network
+    alphas: FloatArray
+    paths: list[RidgePath]  # for each output, in units of its spread
+    unexplained: FloatArray  # by generalised cross-validation
+    needed_refining: bool  # whether the Gram matrix alone would have given a much worse fit
+    output_weights_at: Callable[[FloatArray], FloatArray]  # for other alphas
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """One draw of the neurons. A weight is kept at sparsity p if its draw in ``keep`` is at least p."""
+
+    scaling: Scaling
+    weights: FloatArray
+    biases: FloatArray
+    keep: FloatArray
+    alpha: str | float
+    center: bool
+    threads: int
+
+    def fit(self, sparsity: float, runs: Runs, refined: bool = True) -> Fit:
+        from varilens.surrogates.elm.ridge import GRAM_FLOOR, Columns, Ridge  # it loads SciPy
+
+        X, Y = runs
+        weights = np.where(self.keep >= sparsity, self.weights, 0.0)
+        targets, intercepts, spread = standardized(Y)
+        if not self.center:
+            targets += np.divide(intercepts, spread, out=np.zeros_like(spread), where=spread > 0)
+            intercepts = np.where(spread > 0, 0, intercepts)
+
+        # Neurons with no weights are constants. One of their joint norm stands for them all, exactly.
+        active = weights.any(axis=0)
+        weights, biases = np.ascontiguousarray(weights[:, active]), self.biases[active]
+        if not active.all():
+            weights = np.column_stack([weights, np.zeros(len(weights))])
+            biases = np.append(biases, np.logaddexp.reduce(2 * self.biases[~active]) / 2)
+
+        def features(rows: slice, columns: Columns) -> FloatArray:
+            layer = self.scaling.origin, self.scaling.scale, weights[:, columns], biases[columns]
+            return kernels.activate(*layer, X[rows], self.threads).T
+
+        ridge = Ridge(features, len(biases), targets, refined, self.threads)
+        paths = [ridge.path(output) for output in range(Y.shape[1])]
+        if isinstance(self.alpha, str):
+            alphas = np.array([path.alphas[path.choose(self.alpha)] for path in paths])
+        else:
+            alphas = np.full(Y.shape[1], max(self.alpha, paths[0].alphas[0]))
+
+        def output_weights(alphas: FloatArray) -> FloatArray:
+            return ridge.solve(alphas) * spread
+
+        network = Network(weights, biases, output_weights(alphas), intercepts)
+        errors = np.array(
+            [np.interp(alpha, path.alphas, path.gcv) for alpha, path in zip(alphas, paths, strict=True)]
+        )
+        gram_errors = [path.gcv[path.alphas >= GRAM_FLOOR * ridge.largest_norm].min() for path in paths]
+        needed_refining = bool((errors < np.array(gram_errors) / 2).any())
+        return Fit(network, alphas, paths, errors, needed_refining, output_weights)
+
+    def validation_error(self, fit: Fit, validation: Runs, spread: FloatArray) -> FloatArray:
+        """Each output's mean squared error, as a share of its variance."""
+        misses = fit.network(self.scaling, validation[0], self.threads) - validation[1]
+        return np.mean(np.divide(misses, spread, out=np.zeros_like(misses), where=spread > 0) ** 2, axis=0)
+
+    def select(
+        self, sparsities: Sequence[float], training: Runs, validation: Runs, final: Runs
+    ) -> tuple[int, FloatArray, Fit]:
+        """The position of the best sparsity, every one's validation errors, and its fit to ``final``.
+
+        The candidates are screened through their Gram matrices, and again with refinement only if the
+        winner shows that it matters.
+        """
+        spread = standardized(final[1])[2]
+        for refined in (False, True):
+            errors = np.array(
+                [
+                    self.validation_error(self.fit(p, training, refined), validation, spread)
+                    for p in sparsities
+                ]
+            )
+            best = int(np.argmin(errors.sum(axis=1)))
+            fit = self.fit(sparsities[best], final)
+            if not fit.needed_refining:
+                break
+        if final is training:
+            errors[best] = self.validation_error(fit, validation, spread)
+        return best, errors, fit
+
+    def tame_tails(self, fit: Fit, runs: Runs, inputs: Inputs) -> Scaling:
+        """The scaling that lets the network reach as far beyond the runs as it can be trusted.
+
+        Where no run holds them, exponentials may swell until the tails dominate the variance. A much
+        smoother fit shows it, by disagreeing there. Holding the network flat beyond the runs changes about
+        1 / runs of the variance, so that much disagreement is allowed.
+        """
+        X, Y = runs
+        tightest = self.scaling.limited(X, inputs, margin=0)
+        if tightest.limits is None:
+            return self.scaling
+        change = fit.network.output_weights - fit.output_weights_at(1e3 * fit.alphas)
+        difference, spread = replace(fit.network, output_weights=change), standardized(Y)[2]
+
+        def disagreement(scaling: Scaling) -> FloatArray:
+            return difference.decompose(
+                scaling, inputs, np.where(spread > 0, spread, 1), self.threads
+            ).variance
+
+        allowed = disagreement(tightest) + 1 / len(X)
+        for scaling in (self.scaling, *(self.scaling.limited(X, inputs, margin) for margin in (1.0, 0.5))):
+            if (disagreement(scaling) <= allowed).all():
+                return scaling
+        return tightest
