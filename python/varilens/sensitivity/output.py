@@ -1,0 +1,145 @@
+"""The analysis of one output of a table."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from varilens._checks import FloatArray
+from varilens.sensitivity import diagnostics, verdict
+from varilens.sensitivity.intervals import Uncertainty
+from varilens.sensitivity.outliers import fit_without_outliers
+from varilens.sensitivity.table import Table
+from varilens.sensitivity.verdict import Finding, listed, rows_text
+from varilens.surrogates.chaos.basis import Basis, IntArray, is_constant
+from varilens.surrogates.chaos.expansion import Expansion
+from varilens.surrogates.chaos.fitting import Fit, fit_output
+from varilens.surrogates.chaos.variances import group_members
+
+_LEAST_RUNS = 3
+_SOLVER_NOISE = 1e-6  # variation below this share of the value is round-off, if no input explains it
+_CURVE_POINTS = 51
+
+
+@dataclass
+class OutputAnalysis:
+    """Numbers by their names in SobolResult. Whatever an output lacks is left out."""
+
+    expansion: Expansion
+    verdict: str
+    warnings: list[str]
+    numbers: dict[str, Any] = field(default_factory=dict)
+    group_numbers: dict[str, Any] = field(default_factory=dict)
+
+
+class Analyst:
+    """What the outputs of a table share."""
+
+    def __init__(self, table: Table, confidence: float, seed: int) -> None:
+        self._table, self._confidence, self._seed = table, confidence, seed
+        X = table.X[table.usable]
+        self.basis = Basis.build(table.inputs, len(X), table.unused)
+        self._randomness = np.zeros(X.shape[1]) if table.declared else diagnostics.randomness(X)
+        self.grids = []
+        for marginal in table.inputs.marginals:
+            nodes, weights = marginal.fine_rule()
+            few = len(nodes) <= _CURVE_POINTS or marginal.categories
+            self.grids.append(
+                nodes[weights > 0]
+                if few
+                else np.unique(marginal.ppf(np.linspace(0.005, 0.995, _CURVE_POINTS)))
+            )
+        points = max(map(len, self.grids))
+        self._grid = np.column_stack([np.resize(grid, points) for grid in self.grids])
+
+    def analyse(self, y: FloatArray) -> OutputAnalysis:
+        table = self._table
+        findings = self._failures(y)
+        rows = np.flatnonzero(table.usable & np.isfinite(y))
+        shortage = verdict.shortage(
+            len(np.unique(table.sites[rows])), np.count_nonzero(np.diff(self.basis.offsets))
+        )
+        if len(rows) > 1 and is_constant(y[rows]):
+            return _constant(y[rows], findings)
+        if len(rows) < _LEAST_RUNS or self.basis.is_empty:
+            text = shortage or "Unreliable: no input varies, so the indices mean nothing."
+            mean = float(np.median(y[rows])) if len(rows) else np.nan
+            return OutputAnalysis(Expansion.constant(mean), text, [*(f.text for f in findings), text])
+
+        def fit_rows(chosen: IntArray) -> Fit:
+            return fit_output(
+                self.basis, table.X[rows[chosen]], y[rows[chosen]], self._seed, table.sites[rows[chosen]]
+            )
+
+        fit, wild = fit_without_outliers(fit_rows, table.X[rows], y[rows])
+        if (
+            fit.unexplained > 0.5
+            and fit.expansion.scale < _SOLVER_NOISE * abs(fit.expansion.mean)
+            and not shortage
+        ):
+            return _constant(y[rows], findings)
+        if len(wild):
+            where = rows_text(np.isin(np.arange(len(y)), rows[wild]))
+            values = ", ".join(f"{value:g}" for value in y[rows[wild]])
+            findings.append(
+                Finding(
+                    f"Left out {where} as outliers: no fit to the other runs comes near {values}.",
+                    f"the indices hold only if the outliers that were left out, {where}, are errors",
+                )
+            )
+        return self._described(fit, y, np.delete(rows, wild), findings, shortage)
+
+    def _failures(self, y: FloatArray) -> list[Finding]:
+        table = self._table
+        failed = table.usable & ~np.isfinite(y)
+        if not failed.any():
+            return []
+        text = f"Left out {rows_text(failed)} that failed: the output is missing or infinite."
+        causes = diagnostics.clustered_by(
+            table.X[table.usable], failed[table.usable], table.inputs, table.unused
+        )
+        if not causes:
+            return [Finding(text)]
+        return [
+            Finding(
+                f"{text} The failures cluster: they depend on {listed(causes)}.",
+                f"the failed runs cluster in a region set by {listed(causes)}, so the indices rest on a guess at "
+                "the output there, where it may not even exist",
+            )
+        ]
+
+    def _described(
+        self, fit: Fit, y: FloatArray, rows: IntArray, findings: list[Finding], shortage: str | None
+    ) -> OutputAnalysis:
+        uncertainty, expansion = Uncertainty(fit, self._randomness, self._seed), fit.expansion
+        numbers: dict[str, Any] = uncertainty.indices(self._confidence)
+        members = group_members(self._table.inputs)
+        group_numbers = uncertainty.indices(self._confidence, members) if members else {}
+        widest = max(np.diff(numbers[f"{name}_order_interval"]).max() for name in ("first", "total"))
+        text, bad = verdict.judge(fit.unexplained, widest, [*self._table.findings, *findings])
+        text = shortage or text
+        if text.startswith("Unreliable"):
+            for found in (numbers, group_numbers):
+                for name in [name for name in found if name.endswith("_interval")]:
+                    found[name][:] = 0, 1
+
+        actual, predicted = np.full((2, len(y)), np.nan)
+        actual[rows], predicted[rows] = y[rows], y[rows] - expansion.scale * fit.errors
+        numbers["curves"], numbers["curve_intervals"] = uncertainty.main_effects(self._grid, self._confidence)
+        numbers |= {
+            "mean": expansion.mean,
+            "variance": expansion.scale * expansion.scale * uncertainty.variance,
+            "unexplained": fit.unexplained,
+            "actual": actual,
+            "predicted": predicted,
+        }
+        warnings = [finding.text for finding in findings] + [text] * bool(bad or shortage)
+        return OutputAnalysis(expansion, text, warnings, numbers, group_numbers)
+
+
+def _constant(y: FloatArray, findings: list[Finding]) -> OutputAnalysis:
+    value = float(np.median(y))
+    rounded = "" if (y == value).all() else ", apart from round-off"
+    text = f"Constant: it is {value:.9g} in every run{rounded}, so it has no indices."
+    warnings = [*(finding.text for finding in findings), text]
+    return OutputAnalysis(Expansion.constant(value), text, warnings, {"mean": value, "variance": 0.0})

@@ -1,0 +1,185 @@
+"""A user's runs as clean arrays, with a note of everything that was set aside or looks wrong."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from varilens._checks import FloatArray
+from varilens.inputs import Inputs, columns
+from varilens.sensitivity import diagnostics
+from varilens.sensitivity.verdict import Finding, listed, rows_text
+from varilens.surrogates.chaos.basis import IntArray, is_constant
+
+MAX_INPUTS = 500
+_BOUNDS_MARGIN = 1e-4  # of the range, for values that were rounded when saved
+
+
+@dataclass(frozen=True)
+class Table:
+    inputs: Inputs
+    declared: bool
+    X: FloatArray  # all rows, with categories as codes
+    Y: FloatArray  # (rows, outputs)
+    output_names: list[str] | None
+    output_shape: tuple[int, ...]
+    usable: NDArray[np.bool_]  # the rows whose inputs are in order; an output may still have failed
+    sites: IntArray  # equal for replicates: rows that share their inputs
+    unused: list[int]  # inputs that are constant or only number the rows
+    findings: list[Finding]
+
+
+def prepare(X: Any, Y: Any, inputs: Inputs | None, groups: Mapping[str, Sequence[str]] | None) -> Table:
+    if columns.column_names(X) is None and _dimensions(X) == 1:
+        X = X.to_frame() if hasattr(X, "to_frame") else np.asanyarray(X)[:, None]
+    outputs, output_names, output_shape = _outputs(Y)
+    shape = [len(column) for column in columns.split_columns(X, None if inputs is None else inputs.names)]
+    if not 1 <= len(shape) <= MAX_INPUTS:
+        raise ValueError(f"X has {len(shape):,} inputs; analyze takes from 1 to {MAX_INPUTS}")
+    if shape[0] != len(outputs):
+        raise ValueError(f"X has {shape[0]:,} rows, but Y has {len(outputs):,}")
+    if len(outputs) == 0:
+        raise ValueError("the table has no rows")
+    declared = inputs is not None
+    inputs = Inputs.from_data(X) if inputs is None else inputs
+    if groups is not None:
+        inputs = Inputs(dict(zip(inputs.names, inputs.marginals, strict=True)), groups)
+    points = inputs.encode(X)
+
+    findings: list[Finding] = []
+    usable = np.isfinite(points).all(axis=1)
+    if not usable.all():
+        names = listed([inputs.names[k] for k in np.flatnonzero(~np.isfinite(points).all(axis=0))])
+        findings.append(
+            Finding(f"Left out {rows_text(~usable)} with a missing or infinite value of {names}.")
+        )
+    if declared:
+        usable = _within_bounds(points, usable, inputs, findings)
+    if not (usable & np.isfinite(outputs).any(axis=1)).any():
+        causes = [finding.text for finding in findings] or ["Every output is missing or infinite."]
+        raise ValueError(" ".join(["no usable run is left.", *causes]))
+
+    unused = [] if declared else _idle_columns(points[usable], inputs, findings)
+    sites = np.zeros(len(points), np.int64)
+    sites[usable] = _sites(np.delete(points[usable], unused, axis=1))
+    usable = _without_duplicates(sites, outputs, usable, findings)
+    if not declared and not usable.all():
+        inputs = inputs.empirical(points[usable])
+    design = points[usable][np.sort(np.unique(sites[usable], return_index=True)[1])]
+    if declared:
+        findings += diagnostics.contradictions(design, inputs)
+    findings += diagnostics.dependences(design, inputs, unused)
+    return Table(
+        inputs, declared, points, outputs, output_names, output_shape, usable, sites, unused, findings
+    )
+
+
+def _dimensions(values: Any) -> int:
+    return values.ndim if hasattr(values, "ndim") else np.asarray(values, dtype=object).ndim
+
+
+def _outputs(Y: Any) -> tuple[FloatArray, list[str] | None, tuple[int, ...]]:
+    """Y as a matrix in which whatever is missing is NaN, its names, and the shape of one run's output."""
+    names = columns.column_names(Y)
+    dimensions = 2 if names is not None else _dimensions(Y)
+    if dimensions == 1:
+        name = getattr(Y, "name", None)
+        table, names = [np.asanyarray(Y)], [name] if isinstance(name, str) else None
+    elif dimensions != 2 or not (table := columns.split_columns(Y)):
+        raise ValueError(
+            "Y must have a value for each run, or a row for each run and a column for each output"
+        )
+    encoded = []
+    for j, column in enumerate(table):
+        try:
+            encoded.append(columns.encode_column(column, None))
+        except ValueError as error:
+            raise ValueError(f"output {names[j] if names else j + 1!r}: {error}") from None
+    return np.column_stack(encoded), names, (len(table),) if dimensions == 2 else ()
+
+
+def _within_bounds(
+    X: FloatArray, usable: NDArray[np.bool_], inputs: Inputs, findings: list[Finding]
+) -> NDArray[np.bool_]:
+    inside = usable.copy()
+    for name, marginal, column in zip(inputs.names, inputs.marginals, X.T, strict=True):
+        low, high = marginal.support
+        margins = _BOUNDS_MARGIN * np.diff(marginal.ppf([0.001, 0.5, 0.999]))
+        outside = usable & ((column < low - margins[0]) | (column > high + margins[1]))
+        if outside.any():
+            findings.append(
+                Finding(
+                    f"Left out {rows_text(outside)} where {name!r} lies outside its declared bounds, {low:g} to "
+                    f"{high:g}; the runs reach from {column[usable].min():g} to {column[usable].max():g}.",
+                    f"{name!r} leaves its declared bounds, and the indices hold only within them",
+                )
+            )
+        inside &= ~outside
+    return inside
+
+
+def _idle_columns(X: FloatArray, inputs: Inputs, findings: list[Finding]) -> list[int]:
+    """Columns that cannot be causes. A row number would explain any output by which the table is sorted."""
+    constant = [k for k, column in enumerate(X.T) if is_constant(column)]
+    counters = [k for k, column in enumerate(X.T) if _counts_rows(column)]
+    if len(counters) + len(constant) == X.shape[1] or len(counters) > 2:  # a design on whole numbers
+        counters = [k for k in counters if inputs.marginals[k].categories or (np.diff(X[:, k]) > 0).all()]
+        counters = counters if len(counters) + len(constant) < X.shape[1] else []
+    for k in constant:
+        findings.append(Finding(f"Input {inputs.names[k]!r} is constant, so its indices are 0."))
+    for k in counters:
+        findings.append(
+            Finding(
+                f"Column {inputs.names[k]!r} only numbers the rows, so it was not used and its indices are 0. "
+                "If it is an input, declare the inputs."
+            )
+        )
+    return constant + counters
+
+
+def _counts_rows(column: FloatArray) -> bool:
+    """Whole numbers (or labels) that hardly ever repeat, and that either rise or leave few gaps."""
+    if len(column) < 8 or (column % 1).any():
+        return False
+    steps = np.diff(np.unique(column))
+    if len(steps) == len(column) - 1:
+        return bool(steps.mean() < 2 or (column[0] in (0, 1) and (np.diff(column) > 0).all()))
+    return bool(len(steps) >= max(20, 0.8 * len(column)) and np.mean(steps == 1) > 0.95)
+
+
+def _sites(X: FloatArray) -> IntArray:
+    """Number the distinct rows. Where so few are possible that repeats come by chance, each is its own."""
+    sites = _numbered(X)
+    if sites.max() + 1 == len(X):
+        return sites
+    levels = [np.unique(column, return_counts=True)[1] / len(X) for column in X.T]
+    by_chance = len(X) ** 2 * np.prod([shares @ shares for shares in levels])
+    matches = np.sum(np.bincount(sites) ** 2) - len(X)
+    few_levels = all(len(shares) <= max(0.1 * len(X), 4) for shares in levels)
+    return (
+        np.arange(len(X))
+        if few_levels and matches < 3 * by_chance + 10 * min(by_chance, 1) ** 0.25
+        else sites
+    )
+
+
+def _numbered(rows: FloatArray) -> IntArray:
+    order = np.lexsort(rows.T) if rows.size else np.arange(len(rows))
+    changes = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
+    return np.append(0, np.cumsum(changes))[np.argsort(order)]
+
+
+def _without_duplicates(
+    sites: IntArray, Y: FloatArray, usable: NDArray[np.bool_], findings: list[Finding]
+) -> NDArray[np.bool_]:
+    rows = np.flatnonzero(usable)
+    if sites[rows].max() + 1 == len(rows):
+        return usable
+    copies = _numbered(np.column_stack([sites[rows], np.where(np.isnan(Y[rows]), np.inf, Y[rows])]))
+    first = np.zeros_like(usable)
+    first[rows[np.unique(copies, return_index=True)[1]]] = True
+    if (usable & ~first).any():
+        findings.append(Finding(f"Left out {rows_text(usable & ~first)} as duplicates of earlier ones."))
+    return first

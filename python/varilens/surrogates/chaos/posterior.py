@@ -1,0 +1,145 @@
+"""The posterior of the coefficients, for a given set of terms and their prior variances."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from varilens._checks import FloatArray
+from varilens._core import chaos as kernels
+from varilens.surrogates.chaos.basis import Basis, IntArray
+from varilens.surrogates.chaos.expansion import Expansion
+
+BLOCK_ROWS = 8192
+_MEAN_VARIANCE = 100.0
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Runs with a standardised output."""
+
+    basis: Basis
+    X: FloatArray
+    y: FloatArray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def values(self) -> FloatArray:
+        return self.basis.values(self.X)
+
+    def subset(self, rows: IntArray | slice) -> "Runs":
+        return Runs(self.basis, self.X[rows], self.y[rows])
+
+    def blocks(self) -> Iterator["Runs"]:
+        if len(self) <= BLOCK_ROWS:
+            return iter([self])
+        return (self.subset(slice(first, first + BLOCK_ROWS)) for first in range(0, len(self), BLOCK_ROWS))
+
+
+@dataclass(frozen=True)
+class Model:
+    """A linear model: the expansion on ``terms``, with its products linearised about an earlier fit."""
+
+    terms: IntArray
+    variances: FloatArray  # of the terms' coefficients
+    product_variances: FloatArray  # of the normalised e_2, e_3...
+    noise: float
+    about: Expansion
+
+    def design(self, runs: Runs) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """A row for each term, each normalised e_m, and the mean; the target; and the norms of the e_m."""
+        basis, about, count = runs.basis, self.about, len(self.terms)
+        rows = count + len(self.product_variances) + 1
+        design = kernels.sum_terms(runs.values, self.terms, np.ones(count), np.arange(count), rows, 1)
+        mains = about.parts(basis, runs.values)[:-1]
+        sums, slopes = kernels.symmetric_sums(mains, about.betas[:, None])
+        was_alone = about.terms[:, 1] == 0
+        owners = basis.owners
+        sizes = np.bincount(
+            owners[about.terms[was_alone, 0]], about.coefficients[was_alone] ** 2, basis.inputs
+        )
+        norms = np.sqrt(kernels.symmetric_sums(sizes[:, None], about.betas[:, None])[0][2:, 0]) + 1e-30
+        design[count:-1], design[-1] = sums[2:] / norms[:, None], 1
+        alone = np.count_nonzero(self.terms[:, 1] == 0)  # these terms come first
+        design[:alone] *= (1 + slopes)[owners[self.terms[:alone, 0]]]
+        return design, runs.y + np.sum(slopes * mains, axis=0), norms
+
+
+class Posterior:
+    """A normal distribution over the rows of the design. Its time is linear in the runs."""
+
+    def __init__(self, model: Model, runs: Runs) -> None:
+        self.model, self.runs = model, runs
+        variances = np.concatenate([model.variances, model.product_variances, [_MEAN_VARIANCE]])
+        gram, moments = np.zeros((len(variances),) * 2, order="F"), np.zeros(len(variances))
+        for block in runs.blocks():
+            design, target, self._norms = model.design(block)
+            gram = blas.dsyrk(1.0, design.T, 1.0, gram, trans=1, lower=1, overwrite_c=1)
+            moments += design @ target
+        self._only_block = (design, target) if block is runs else None
+
+        factor = _cholesky(gram, model.noise / variances)
+        self.mean = lapack.dpotrs(factor, moments, lower=1)[0]
+        self._root = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]  # covariance = noise * root' root
+        spreads = model.noise * np.einsum("ij,ij->j", self._root, self._root)
+        determined = np.clip(1 - spreads / variances, 1e-9, 1)
+        self.freedom = float(determined.sum())
+        # What the runs say of each coefficient with its own prior taken away: an estimate and its variance.
+        self.estimates, self.errors = self.mean / determined, spreads / determined
+
+    @property
+    def expansion(self) -> Expansion:
+        coefficients, betas = self.unpack(self.mean[:, None])
+        return Expansion(self.model.terms, coefficients[:, 0], betas[:, 0], float(self.mean[-1]))
+
+    def unpack(self, columns: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The terms' coefficients and the betas in these vectors."""
+        count = len(self.model.terms)
+        betas = columns[count:-1] / self._norms[:, None]
+        return columns[:count], np.vstack([np.zeros((2, columns.shape[1])), betas])
+
+    def residuals(self) -> FloatArray:
+        return np.concatenate([target - self.mean @ design for design, target in self._designs()])
+
+    def leave_one_out(self) -> tuple[FloatArray, FloatArray]:
+        """Each run's error when the coefficients are fitted without it, and the variance expected of that."""
+        residuals, leverages = [], []
+        for design, target in self._designs():
+            residuals.append(target - self.mean @ design)
+            leverages.append(self._leverages(design))
+        free = np.maximum(1 - np.concatenate(leverages), 1e-9)
+        return np.concatenate(residuals) / free, self.model.noise / free
+
+    def spread_at(self, X: FloatArray) -> FloatArray:
+        """The standard deviation of a new run at each row of X."""
+        design = self.model.design(Runs(self.runs.basis, X, np.zeros(len(X))))[0]
+        return np.sqrt(self.model.noise * (1 + self._leverages(design)))
+
+    def deviations(self, count: int, rng: np.random.Generator) -> FloatArray:
+        """Draws from the posterior less its mean, a column each."""
+        normal = rng.standard_normal((count, len(self.mean))).T
+        return blas.dtrmm(np.sqrt(self.model.noise), self._root, normal, lower=1, trans_a=1)
+
+    def _leverages(self, design: FloatArray) -> FloatArray:
+        whitened = blas.dtrmm(1.0, self._root, design.T, side=1, lower=1, trans_a=1)
+        return np.einsum("ij,ij->i", whitened, whitened)
+
+    def _designs(self) -> Iterator[tuple[FloatArray, FloatArray]]:
+        if self._only_block:
+            return iter([self._only_block])
+        return (self.model.design(block)[:2] for block in self.runs.blocks())
+
+
+def _cholesky(gram: FloatArray, ridge: FloatArray) -> FloatArray:
+    """The factor of gram + diag(ridge). Round-off can make that indefinite, which a larger ridge cures."""
+    diagonal = gram.diagonal().copy()
+    for margin in 10.0 ** np.arange(-14, 1, 2):
+        np.fill_diagonal(gram, diagonal * (1 + margin) + ridge)
+        factor, failed = lapack.dpotrf(gram, lower=1)
+        if not failed:
+            return factor
+    raise FloatingPointError("the fit's equations are not finite")

@@ -1,0 +1,148 @@
+"""Finds the terms worth keeping, in rounds: fit, score new terms against the residual, update the prior."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from varilens._checks import FloatArray
+from varilens._core import chaos as kernels
+from varilens.surrogates.chaos.basis import Basis, IntArray
+from varilens.surrogates.chaos.expansion import MAX_ORDER, Expansion
+from varilens.surrogates.chaos.posterior import Model, Posterior, Runs
+from varilens.surrogates.chaos.prior import Prior
+
+T = dict(par=250, fac=100, damp=0.7, keep=0.01, sig=9, cap0=500, capd=2, pool=3, grow=6, tol=0.95, pat=2)
+_MAX_TERMS = 1500
+_MAX_PRODUCT_ORDER = 8
+_LEAST_NOISE = 1e-13
+
+
+class Search:
+    """The state of the search for one output. It can go on with more runs than it began with."""
+
+    def __init__(self, basis: Basis) -> None:
+        self._prior = Prior(basis)
+        self._owners, self._degrees = basis.owners, basis.degrees
+        # A term's key is the sum of its functions' keys, whatever their order.
+        self._keys = np.append(0, np.random.default_rng(0).integers(1, 2**60, len(basis.table) - 1))
+        self._singles = np.zeros((len(basis.table) - 1, MAX_ORDER), np.int64)
+        self._singles[:, 0] = np.arange(1, len(basis.table))
+        self._linear = self._singles[self._degrees[1:] == 1]
+        self._rounds = 0
+        self._lineage: tuple[IntArray, FloatArray] | None = None
+
+        terms = self._singles[self._degrees[1:] <= 2]
+        orders = min(_MAX_PRODUCT_ORDER, np.count_nonzero(np.diff(basis.offsets)))
+        nothing = replace(Expansion.constant(0.0), betas=np.zeros(orders + 1))
+        self.model = Model(terms, self._prior.trend(terms), 0.02 * 0.2 ** np.arange(orders - 1), 0.1, nothing)
+
+    def run(self, runs: Runs, rounds: int) -> None:
+        """Improve the model until its error stops falling, for at most ``rounds`` rounds."""
+        errors = []
+        for _ in range(rounds):
+            errors.append(self._round(runs))
+            recent, earlier = errors[-T["pat"] :], errors[: -T["pat"]]
+            if earlier and self._rounds > 4 and min(recent) > T["tol"] * min(earlier):
+                break
+
+    def _round(self, runs: Runs) -> float:
+        """Replace the model by a better one, and return an estimate of the old one's error."""
+        model, count = self.model, len(self.model.terms)
+        posterior = Posterior(model, runs)
+        residuals = posterior.residuals()
+        squares, errors = posterior.estimates[:count] ** 2, posterior.errors[:count]
+        alone = self._prior.shrinkage(model.terms, squares, errors)
+        free = max(len(runs) - posterior.freedom, 0.1)
+        noise = float(
+            np.clip(residuals @ residuals / max(free - alone.freedom(), 0.3 * free), _LEAST_NOISE, 10)
+        )
+
+        self._rounds += 1
+        limit = min(max(T["cap0"], len(runs) // T["capd"]), _MAX_TERMS, 3 * len(runs) + 50)
+        limit = int(limit * min((self._rounds + 1) / T["grow"], 1)) + len(self._linear)
+        parents = self._parents(*(self._lineage or (model.terms, alone.energies())))
+        new, overlaps, norms = self._candidates(runs, residuals, parents, free / len(runs) / noise, limit)
+        norms = norms * free / len(runs) + 1e-30  # what is left of each after the fit has taken its part
+        terms = np.vstack([model.terms, new])
+        learned = self._prior.learn(
+            terms, np.append(squares, (overlaps / norms) ** 2), np.append(errors, model.noise / norms)
+        )
+        self._lineage = terms, learned.energies()
+
+        variances = learned.variances()
+        variances[:count] = variances[:count] ** T["damp"] * model.variances ** (1 - T["damp"])
+        worth = variances * len(runs) / noise
+        worth[(terms[:, 1] == 0) & (self._degrees[terms[:, 0]] == 1)] = np.inf
+        kept = _largest(worth, limit)
+        kept = kept[worth[kept] > T["keep"]]
+        kept = kept[np.lexsort(terms[kept].T)]  # main effects first
+        self.model = Model(
+            terms[kept], variances[kept], self._product_variances(posterior), noise, posterior.expansion
+        )
+        return noise * len(runs) / free
+
+    def _product_variances(self, posterior: Posterior) -> FloatArray:
+        """Products enter only on strong evidence: a false one would have to be cancelled term by term."""
+        if len(posterior.model.about.terms) == 0:
+            return posterior.model.product_variances
+        products = slice(len(posterior.model.terms), -1)
+        squares, errors = posterior.estimates[products] ** 2, posterior.errors[products]
+        return np.maximum(squares - T["sig"] * errors, 1e-3 * errors).clip(1e-20, 1)
+
+    def _parents(self, terms: IntArray, energies: FloatArray) -> IntArray:
+        """The terms to extend by one function: the linear ones, the largest, and those less one function."""
+        leading = _largest(energies, 6 * T["par"])
+        terms, energies = terms[leading], energies[leading]
+        relatives, weights = [self._linear, terms], [np.full(len(self._linear), np.inf), energies]
+        for position in range(MAX_ORDER):
+            has = terms[:, max(position, 1)] > 0
+            relatives.append(np.pad(np.delete(terms[has], position, axis=1), ((0, 0), (0, 1))))
+            weights.append(energies[has])
+        parents = np.vstack(relatives)
+        _, first, which = np.unique(self._keys[parents].sum(axis=1), return_index=True, return_inverse=True)
+        parents = parents[
+            first[_largest(np.bincount(which, np.concatenate(weights)), T["par"] + len(self._linear) // 2)]
+        ]
+        return parents[parents[:, -1] == 0]
+
+    def _candidates(
+        self, runs: Runs, residuals: FloatArray, parents: IntArray, precision: float, limit: int
+    ) -> tuple[IntArray, FloatArray, FloatArray]:
+        """New terms that the prior or the residual favours, their overlaps with it, and squared norms."""
+        alone, joint, orders = self._prior.log_factors()
+        promise = np.where(self._degrees == 1, np.inf, np.maximum(joint, alone - 2))[1:]
+        factors = 1 + _largest(promise, max(T["fac"], 2 * len(self._linear)))
+
+        # Every parent times every factor is two matrix products.
+        count, values = len(parents), runs.values
+        left, right = (
+            kernels.sum_terms(values, parents, np.ones(count), np.arange(count), count, 1),
+            values[factors],
+        )
+        overlaps = left @ (right * residuals).T
+        norms = np.square(left, out=left) @ np.square(right, out=right).T + 1e-30
+        trend = (joint[parents].sum(axis=1) + orders[np.count_nonzero(parents, axis=1)])[:, None] + joint[
+            factors
+        ]
+        scores = trend + np.log(norms * precision)
+        scores = np.where(overlaps**2 > 10 * np.mean(residuals**2) * norms, scores.clip(0), scores)
+        holds = np.zeros((count, runs.basis.inputs + 1), bool)
+        holds[np.arange(count)[:, None], self._owners[parents]] = True
+        scores[holds[:, self._owners[factors]]] = -np.inf
+
+        best = _largest(scores.ravel(), T["pool"] * limit + 2 * len(self.model.terms))
+        best = best[scores.flat[best] > -9]
+        children = parents[best // len(factors)]
+        children[:, -1] = factors[best % len(factors)]
+        terms = np.vstack([self._singles, -np.sort(-children, axis=1)])
+        overlaps = np.append(values[1:] @ residuals, overlaps.flat[best])
+        norms = np.append(np.einsum("ij,ij->i", values[1:], values[1:]), norms.flat[best])
+        keys = self._keys[np.vstack([self.model.terms, terms])].sum(axis=1)
+        first = np.unique(keys, return_index=True)[1] - len(self.model.terms)
+        new = first[first >= 0]
+        return terms[new], overlaps[new], norms[new]
+
+
+def _largest(values: FloatArray, count: int) -> IntArray:
+    """The positions of the ``count`` largest values, in no particular order."""
+    return np.arange(len(values)) if count >= len(values) else np.argpartition(-values, count)[:count]
