@@ -62,7 +62,13 @@ def test_every_spelling_gives_the_same_inputs(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("a 0 1\nb 0\n", "line 2"), ("a 0 one\nb 0 1\n", "line 1"), ("", "no line"), ("a 1 0\n", "reversed")],
+    [
+        ("a 0 1\nb 0\n", "line 2"),
+        ("a 0 one\nb 0 1\n", "line 1"),
+        ("a,n/a,1\nb,0,1\n", "line 1"),
+        ("", "no line"),
+        ("a 1 0\n", "reversed"),
+    ],
 )
 def test_a_bad_file_names_its_fault(text, cause, tmp_path):
     (tmp_path / "p.txt").write_text(text)

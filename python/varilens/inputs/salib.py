@@ -72,13 +72,14 @@ def parse_parameter_file(text: str) -> dict[str, Any]:
         content = re.sub(r"(^|\s)#.*", "", line).strip()
         if not content.strip(",;\t "):
             continue
-        name, bounds, labels = _parse_line(content)
-        if len(bounds) < 2 or len(labels) > 2:
-            if not problem["names"] and not bounds:
-                continue  # a title or a header
+        parsed = _parse_line(content)
+        if parsed is None and not problem["names"] and not _has_a_bound(content):
+            continue  # a title or a header
+        if parsed is None or len(parsed[2]) > 2:
             raise ValueError(
                 f"line {number} must read 'name lower upper [group [distribution]]', not {line!r}"
             )
+        name, bounds, labels = parsed
         group, dist = [*labels, "", ""][:2]
         for key, value in zip(
             problem, (name, bounds, None if group in ("", "NA") else group, dist or "unif"), strict=True
@@ -87,9 +88,14 @@ def parse_parameter_file(text: str) -> dict[str, Any]:
     return problem
 
 
-def _parse_line(line: str) -> tuple[str, list[float], list[str]]:
+def _has_a_bound(line: str) -> bool:
+    """Whether a number stands where a bound would, which tells a damaged first input from a title."""
+    cells = re.split(r" *[,;|\t] *" if re.search(r"[,;|\t]", line) else " +", line)
+    return any(re.fullmatch(r'"?[-+.]*\d[\d.]*(e[-+]?\d+)?"?', cell, re.I) for cell in cells[1:3])
+
+
+def _parse_line(line: str) -> tuple[str, list[float], list[str]] | None:
     """Split at the separator that puts two numbers after the name. Decimal commas go with all but commas."""
-    numbers_found: list[float] = []
     for separator in ";\t,| ":
         spaced = line.replace("\t", " ") if separator == " " else line
         name, *cells = (
@@ -107,5 +113,4 @@ def _parse_line(line: str) -> tuple[str, list[float], list[str]]:
                 break
         if len(bounds) >= 2:
             return name, bounds, cells[len(bounds) :]
-        numbers_found += bounds
-    return line, numbers_found[:1], []
+    return None

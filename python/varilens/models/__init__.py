@@ -4,4 +4,13 @@ from varilens.models.checkerboard import checkerboard
 from varilens.models.functions import KnownModel, borehole, f_delta, g_function, ishigami
 from varilens.models.physics import diffusion, elasticity
 
-__all__ = ["KnownModel", "borehole", "checkerboard", "diffusion", "elasticity", "f_delta", "g_function", "ishigami"]
+__all__ = [
+    "KnownModel",
+    "borehole",
+    "checkerboard",
+    "diffusion",
+    "elasticity",
+    "f_delta",
+    "g_function",
+    "ishigami",
+]

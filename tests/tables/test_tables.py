@@ -1,0 +1,169 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import varilens as vl
+from varilens.tables import write_table
+
+CLEAN = pd.DataFrame(
+    {
+        "load": [1234.5, -0.25, 3e-7, 12.0, 0.125, 7.5],
+        "wood": ["oak", "ash", "None", "oak", "ash", "oak"],
+        "bolts": [1, 2, 3, 4, 2, 1],
+        "sag": [0.5, np.nan, 1.75, 2.125, 9.5, 0.1],
+    }
+)
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+HEADER, *ROWS = CSV.splitlines()
+NUMBERS = CLEAN[["load", "bolts", "sag"]]
+
+
+def csv(**options):
+    return CLEAN.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "runs.csv").write_bytes(text.encode())
+    return vl.read_table(tmp_path / "runs.csv", **options)
+
+
+def assert_equal(frame, expected):
+    pd.testing.assert_frame_equal(
+        frame, expected, check_dtype=False, check_exact=True, check_column_type=False
+    )
+
+
+SAVED = {
+    "plain": CSV,
+    "tabs": csv(sep="\t"),
+    "bars": csv(sep="|"),
+    "comma and space": CSV.replace(",", ", "),
+    "padded": CSV.replace(",", " , "),
+    "aligned": CLEAN.to_string(index=False, float_format=str),
+    "decimal commas": csv(sep=";", decimal=","),
+    "quoted decimal commas": csv(decimal=","),
+    "blanks and decimal commas": NUMBERS.to_csv(sep=" ", decimal=",", index=False, na_rep="NA"),
+    "thousands": csv(sep=";", decimal=",").replace("1234,5", "1.234,5"),
+    "quoted thousands": CSV.replace("1234.5", '"1,234.5"'),
+    "other spellings": CSV.replace("-0.25", "\N{MINUS SIGN}25%").replace("3e-07", "3.0D-07"),
+    "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "old mac": CSV.replace("\n", "\r"),
+    "all quoted": csv(quoting=1),
+    "title": "Beam tests, May\nRuns:,6\n\n" + CSV,
+    "padded title": "Beam tests,,,\n,,,\n" + CSV,
+    "wide title": "by Ann, Bo, Cy, Di\n\n" + CSV,
+    "separator line": "sep=;\n" + csv(sep=";"),
+    "units": "\n".join([HEADER, "[kN],,-,[mm]", *ROWS]),
+    "no units": "\n".join([HEADER, "-,,-,-", *ROWS]),
+    "accounting": CSV.replace("-0.25", "(0.25)"),
+    "comments": "\n".join(["# made by hand", HEADER, *ROWS[:2], "# one, two, three, four, five", *ROWS[2:]]),
+    "blank rows": "\n\n" + CSV.replace("\n", "\n,,,\n\n"),
+    "empty columns": "\n".join(f",{line},," for line in CSV.splitlines()),
+    "index": csv(index=True),
+    "index saved twice": pd.read_csv(io.StringIO(csv(index=True)), keep_default_na=False).to_csv(),
+    "row names of R": csv(index=True)[1:],
+    "repeated header": "\n".join([HEADER, *ROWS[:3], HEADER, *ROWS[3:]]),
+    "spreadsheet error": csv(na_rep="#DIV/0!"),
+    "numpy header": "# " + csv(sep=" ", na_rep="nan"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_of_saving_gives_the_clean_table(name, tmp_path):
+    assert_equal(read(tmp_path, SAVED[name]), CLEAN if "wood" in SAVED[name] else NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (csv(na_rep="crashed"), "'sag'.*'crashed' in 1 of"),
+        (CSV + "Total,,13,13.975\n", "not runs.*Total"),
+        (CSV + "\nExported by the test rig\n", "not runs.*Exported"),
+    ],
+)
+def test_what_is_left_out_is_reported(text, warning, tmp_path):
+    with pytest.warns(UserWarning, match=warning):
+        assert_equal(read(tmp_path, text), CLEAN)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+def test_bare_numbers_keep_every_row_and_digit(columns, delimiter, tmp_path):
+    values = np.random.default_rng(0).standard_normal((500, columns))
+    values[0, -1] = np.nan
+    np.savetxt(tmp_path / "X.txt", values, delimiter=delimiter)
+    assert_equal(vl.read_table(tmp_path / "X.txt"), pd.DataFrame(values))
+
+
+def test_names_may_be_numbers(tmp_path):
+    assert list(read(tmp_path, "k,0.1,0.2\n" + "1.5,2.5,3\n" * 5)) == ["k", "0.1", "0.2"]
+    frame = pd.DataFrame(np.random.default_rng(0).random((5, 3)))
+    for index in (False, True):
+        assert_equal(read(tmp_path, frame.to_csv(index=index)), frame.rename(columns=str))
+
+
+def test_workbooks_and_parquet(tmp_path):
+    CLEAN.to_parquet(tmp_path / "runs.parquet")
+    assert_equal(vl.read_table(tmp_path / "runs.parquet"), CLEAN)
+    with pd.ExcelWriter(tmp_path / "runs.XLSX", engine="openpyxl") as book:
+        pd.DataFrame(["Notes"]).to_excel(book, sheet_name="About")
+        CLEAN.to_excel(book, sheet_name="Runs", startrow=3, startcol=1)
+        book.sheets["Runs"]["A1"] = "Beam tests"
+    assert_equal(vl.read_table(tmp_path / "runs.XLSX"), CLEAN)
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        NUMBERS.to_excel(book, sheet_name="May")
+        CLEAN.to_excel(book, sheet_name="June")
+    with pytest.raises(ValueError, match=r"'May', 'June'.*--sheet"):
+        vl.read_table(tmp_path / "two.xlsx")
+    assert_equal(vl.read_table(tmp_path / "two.xlsx", sheet="june"), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n3,4\n", "more than one column is named 'a'"),
+        ("a\tb\n1,234\t2\n5,678\t3\n", "decimals or thousands"),
+        ("y\n1,5\n2,25\n", "may mark decimals"),
+        ("a,b\n1,5,2,5\n2,5,3,5\n", "may mark decimals"),
+        ("a,b\n1.5,2\n1.5,2,5\n2.5,3\n1,1\n3,1\n", "header has 2 columns, but run 2 has 3"),
+        ("a,b\n" + "1.5,2\n" * 400 + "1,2,3\n", "line 402"),
+        ("a\0,\0b\0", "not UTF-8"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(text, cause, tmp_path):
+    with pytest.raises(ValueError, match=rf"runs\.csv: .*{cause}"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("name", ["broken.xlsx", "broken.parquet", "broken.csv"])
+def test_a_damaged_file_is_named(name, tmp_path):
+    (tmp_path / name).write_bytes(b"\xff\xfe not a table")
+    with pytest.raises(ValueError, match=name):
+        vl.read_table(tmp_path / name)
+
+
+def test_the_decimal_mark_can_be_named(tmp_path):
+    text = "a\tb\n1,234\t2\n5,678\t3\n"
+    assert read(tmp_path, text, decimal=",")["a"].tolist() == [1.234, 5.678]
+    assert read(tmp_path, text, decimal=".")["a"].tolist() == [1234, 5678]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet"])
+@given(values=st.lists(st.floats(allow_nan=False), min_size=1, max_size=8))
+def test_what_is_written_reads_back(suffix, values, tmp_path):
+    labels = (["=1+1", "'=x", "a, b", "-x"] * 2)[: len(values)]
+    frame = pd.DataFrame({"@name": labels, "x": values, "y": 1.5})
+    write_table(frame, tmp_path / f"out{suffix}")
+    assert_equal(vl.read_table(tmp_path / f"out{suffix}"), frame)
+
+
+def test_written_text_cannot_run_as_a_formula():
+    stream = io.StringIO()
+    write_table(pd.DataFrame({"=a": ["+b", "@c", " =d"], "x": [-1.5, 2, 3]}), stream)
+    assert stream.getvalue() == "'=a,x\n'+b,-1.5\n'@c,2.0\n' =d,3.0\n"
