@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import pytest
+
+import varilens as vl
+from varilens.cli import main
+
+INPUTS = vl.Inputs({"width": (0, 1), "load": (0, 2), "spare": (0, 1)})
+SHARES = [0.2, 0.8, 0]
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = INPUTS.to_frame(INPUTS.sample(100, random_state=0))
+    frame["sag"], frame["sag rate"] = frame["width"] + frame["load"], frame["spare"] + frame["load"]
+    frame.to_csv("runs.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def analyzed(capsys):
+    def run(*arguments):
+        assert main(["analyze", *arguments, "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def assert_shares(answer, output="sag"):
+    np.testing.assert_allclose(answer["outputs"][output]["total_order"][:3], SHARES, atol=2e-3)
+
+
+def test_prints_a_ranked_table_and_draws_it(runs, capsys, tmp_path):
+    assert main(["analyze", "runs.csv", "--target", "sag", "--ignore", "sag rate", "--plot", "out.png"]) == 0
+    out, err = capsys.readouterr()
+    assert out.index("load") < out.index("width") < out.index("spare")
+    assert err == ""
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("targets", [["sag", "SAG rate"], ["sag*"], ["4", "5"]])
+def test_columns_go_by_name_pattern_or_number(runs, analyzed, targets):
+    answer = analyzed("runs.csv", "--target", *targets)
+    assert (answer["inputs"], list(answer["outputs"])) == (list(INPUTS.names), ["sag", "sag rate"])
+    assert answer["warnings"] == []
+    assert_shares(answer)
+
+
+def test_salib_files_stay_paired_past_a_failed_run(runs, analyzed, tmp_path):
+    np.savetxt("X.txt", runs[list(INPUTS.names)])
+    np.savetxt("Y.txt", runs["sag"].mask(runs.index == 3))
+    (tmp_path / "params.txt").write_text("width 0 1\nload 0 2\nspare 0 1\n")
+    answer = analyzed("X.txt", "Y.txt", "--inputs", "params.txt")
+    assert answer["inputs"] == list(INPUTS.names)
+    assert len(answer["warnings"]) == 1
+    assert_shares(answer, "y")
+    assert analyzed("X.txt", "Y.txt")["inputs"] == ["x1", "x2", "x3"]
+
+
+def test_what_the_reader_leaves_out_reaches_the_json(runs, analyzed):
+    runs["note"] = ["checked"] + [None] * 99
+    runs["sag"] = runs["sag"].astype(object).mask(runs.index == 7, "crashed")
+    runs.to_csv("runs.csv", sep=";")
+    answer = analyzed("runs.csv", "--target", "sag", "--ignore", "sag rate")
+    assert_shares(answer)
+    assert "'crashed'" in answer["warnings"][0]
+    assert "'note' is mostly empty" in answer["warnings"][1]
+
+
+def test_undeclared_columns_are_left_out_with_a_warning(runs, analyzed, tmp_path):
+    (tmp_path / "study.toml").write_text("[inputs]\nload = [0, 2]\nwidth = [0, 1]\n")
+    answer = analyzed("runs.csv", "--target", "sag", "--inputs", "study.toml")
+    np.testing.assert_allclose(answer["outputs"]["sag"]["first_order"], [0.8, 0.2], atol=1e-6)
+    assert "'spare', 'sag rate'" in answer["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["runs.csv"], "--target; the columns are width, load"),
+        (["runs.csv", "--target", "sga"], "did you mean 'sag'"),
+        (["runs.csv", "--target", "sag", "--ignore", "lode"], "no column 'lode'"),
+        (["runs.csv", "--target", "sag", "--ignore", "sag"], "no output is left"),
+        (["runs.csv", "--target", "*"], "no column is left"),
+        (["runs.csv", "--target", "sag", "--confidence", "1"], "confidence level"),
+        (["runs.csv", "short.csv"], "100 rows, but the outputs have 99"),
+        (["runs.csv", "sorted.csv"], "same order"),
+        (["absent.csv", "--target", "sag"], "absent.csv"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(runs, capsys, arguments, cause):
+    runs[1:].to_csv("short.csv", index=False)
+    runs.sort_values("sag")[["width"]].assign(y=1.5).to_csv("sorted.csv", index=False)
+    assert main(["analyze", *arguments]) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert cause in err
