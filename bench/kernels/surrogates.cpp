@@ -84,9 +84,9 @@ void time_spectrum(Index size) {
   const RandomMatrix values(samples, size), gradient(samples, entries);
   Execution execution;
   measure("Jacobi eigenvalues, size " + std::to_string(size), samples,
-          [&] { spectrum::lowest_eigenvalues(matrices.view, values.view, execution); });
+          [&] { spectrum::eigenvalues(matrices.view, 0, values.view, execution); });
   measure("eigenvalue misfit and gradient, size " + std::to_string(size), samples, [&] {
-    spectrum::misfit_gradient(matrices.view, targets.view, values.view, gradient.view, execution);
+    spectrum::misfit_gradient(matrices.view, 0, targets.view, values.view, gradient.view, execution);
   });
 }
 

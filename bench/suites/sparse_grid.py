@@ -90,12 +90,13 @@ def comparisons(threads):
         (16, 3, 9, "auto"),
         (16, 4, 9, "leja"),
         (2, 6, 1, "auto"),
-        (1000, 1, 1, "auto"),
+        (1000, 1, 1, "leja"),
+        (10, 3, 1000, "auto"),
         (10, 4, 1000, "leja"),
     ]:
         case = Case(inputs, level, outputs, rule, threads)
         yield building(case)
         yield evaluating(case, 2000, 200)
         yield evaluating(case, 1, 1)
-        if rule == "leja":
+        if rule == "leja" and outputs < 1000:
             yield evaluating(case, 2000, 200, "smolyax")

@@ -59,44 +59,61 @@ Lines find_lines(const Tree& tree) {
   return result;
 }
 
-// A line's coefficients for a block of outputs, copied together. With one output, loops run along the line.
-struct Block {
+// A line's coefficients for one output, copied together so that loops can run along the line.
+struct Column {
   double* data;
-  Index rows, cols;
+  Index length;
 
-  // row(i) += sign * weights[i] * row(source), for i in [first, last)
+  void scale(Index i, double factor) const { data[i] *= factor; }
+
+  // Adds sign * weights[i] times entry `source` to each entry i in [first, last).
   void spread(Index source, Index first, Index last, double sign, const double* weights) const {
-    if (cols == 1) {
-      const double value = sign * data[source];
-      for (Index i = first; i < last; ++i) data[i] += weights[i] * value;
-      return;
-    }
+    const double value = sign * data[source];
+    for (Index i = first; i < last; ++i) data[i] += weights[i] * value;
+  }
+};
+
+// The same for several outputs, in place: loops run along the outputs.
+struct Rows {
+  double* data;
+  Index stride, cols;
+  const Id* members;
+  Index length;
+
+  double* row(Index i) const { return data + members[i] * stride; }
+
+  void scale(Index i, double factor) const {
+    for (double& value : std::span(row(i), cols)) value *= factor;
+  }
+
+  void spread(Index source, Index first, Index last, double sign, const double* weights) const {
+    const double* from = row(source);
     for (Index i = first; i < last; ++i) {
       const double weight = sign * weights[i];
-      double* __restrict target = data + i * cols;
-      for (Index j = 0; j < cols; ++j) target[j] += weight * data[source * cols + j];
+      double* to = row(i);
+      for (Index j = 0; j < cols; ++j) to[j] += weight * from[j];
     }
   }
 };
 
-// Calls transform(first_factor, block, scratch) on each line, with room for two numbers a row in scratch.
+// Calls transform(first_factor, line, scratch) on each line, with two numbers a member in scratch.
 template <class Transform>
 void sweep(const Basis& basis, MatrixView<double> values, Execution& execution, const Transform& transform) {
   basis.check(values.rows);
   const Lines all = find_lines(basis.tree);
-  const Index width = std::clamp<Index>(ceil_div(values.cols, execution.threads()), 16, 512);
+  const Index width = std::max<Index>(ceil_div(values.cols, execution.threads()), 64);
   execution.parallel_for(ceil_div(values.cols, width), [&](Index task, int) {
     const Index first = task * width, cols = std::min(width, values.cols - first);
-    std::vector<double> data(all.longest * cols), scratch(2 * all.longest);
+    std::vector<double> column(all.longest), scratch(2 * all.longest);
     const Id* members = all.members.data();
     for (const auto [first_factor, length] : all.lines) {
-      if (length * cols > 4096) execution.checkpoint();
-      for (Index i = 0; i < length; ++i) {
-        for (Index j = 0; j < cols; ++j) data[i * cols + j] = values(members[i], first + j);
-      }
-      transform(first_factor, Block{data.data(), length, cols}, scratch.data());
-      for (Index i = 0; i < length; ++i) {
-        for (Index j = 0; j < cols; ++j) values(members[i], first + j) = data[i * cols + j];
+      if (length * cols > 1 << 14) execution.checkpoint();
+      if (cols == 1) {
+        for (Index i = 0; i < length; ++i) column[i] = values(members[i], first);
+        transform(first_factor, Column{column.data(), length}, scratch.data());
+        for (Index i = 0; i < length; ++i) values(members[i], first) = column[i];
+      } else {
+        transform(first_factor, Rows{&values(0, first), values.cols, cols, members, length}, scratch.data());
       }
       members += length;
     }
@@ -106,16 +123,15 @@ void sweep(const Basis& basis, MatrixView<double> values, Execution& execution, 
 }  // namespace
 
 void hierarchize(const Basis& basis, MatrixView<double> values, Execution& execution) {
-  sweep(basis, values, execution, [&](Id first_factor, Block line, double* newton) {
+  sweep(basis, values, execution, [&](Id first_factor, const auto& line, double* newton) {
     const double* knots = &basis.knots[first_factor];
-    std::fill_n(newton, line.rows, 1.0);
+    std::fill_n(newton, line.length, 1.0);
     // Forward substitution, in which newton[i] = N_j(knot_i) is column j of the matrix.
-    for (Index j = 1; j < line.rows; ++j) {
-      line.spread(j - 1, j, line.rows, -1, newton);
+    for (Index j = 1; j < line.length; ++j) {
+      line.spread(j - 1, j, line.length, -1, newton);
       const double knot = knots[j - 1], scale = basis.scales[first_factor + j];
-      for (Index i = j; i < line.rows; ++i) newton[i] *= (knots[i] - knot) * scale;
-      const double inverse = 1 / newton[j];
-      for (Index c = 0; c < line.cols; ++c) line.data[j * line.cols + c] *= inverse;
+      for (Index i = j; i < line.length; ++i) newton[i] *= (knots[i] - knot) * scale;
+      line.scale(j, 1 / newton[j]);
     }
   });
 }
@@ -125,13 +141,13 @@ void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixV
   require(centres.size() == basis.scales.size(), "each factor needs a centre");
   std::vector<double> spreads(basis.scales.size());
   std::ranges::transform(basis.scales, spreads.begin(), [](double scale) { return 1 / scale; });
-  sweep(basis, coefficients, execution, [&](Id first_factor, Block line, double* newton) {
+  sweep(basis, coefficients, execution, [&](Id first_factor, const auto& line, double* newton) {
     const double* centre = &centres[first_factor];
     const double* spread = &spreads[first_factor];
-    double* next = newton + line.rows;
+    double* next = newton + line.length;
     // newton holds the orthonormal coefficients of N_j, of which the last is 1.
     newton[0] = 1;
-    for (Index j = 1; j < line.rows; ++j) {
+    for (Index j = 1; j < line.length; ++j) {
       const double knot = basis.knots[first_factor + j - 1], scale = basis.scales[first_factor + j];
       newton[j] = 0;
       for (Index m = 0; m < j; ++m) {

@@ -16,8 +16,12 @@ constexpr Index triangle(Index size) { return size * (size + 1) / 2; }
 
 class Jacobi {
  public:
-  Jacobi(Index size, bool with_vectors)
-      : size_(size), matrix_(size * size), vectors_(with_vectors ? size * size : 0), ranks_(size) {}
+  Jacobi(Index size, Index skipped, bool with_vectors)
+      : size_(size),
+        skipped_(skipped),
+        matrix_(size * size),
+        vectors_(with_vectors ? size * size : 0),
+        ranks_(size) {}
 
   // Lanes beyond the last row repeat it.
   void diagonalize(MatrixView<const double> entries) {
@@ -87,7 +91,11 @@ class Jacobi {
 
  private:
   Lanes& at(Index i, Index j) { return matrix_[i * size_ + j]; }
-  Index rank(Index i, Index lane) const { return static_cast<Index>(ranks_[i][lane]); }
+  // An eigenvalue's column among the wanted ones; beyond them all if it is skipped.
+  Index rank(Index i, Index lane) const {
+    const auto below = static_cast<Index>(ranks_[i][lane]);
+    return below < skipped_ ? size_ : below - skipped_;
+  }
 
   void rotate(Index p, Index q) {
     const Lanes coupling = at(p, q), half_gap = 0.5 * (at(q, q) - at(p, p));
@@ -112,21 +120,22 @@ class Jacobi {
     }
   }
 
-  Index size_;
+  Index size_, skipped_;
   std::vector<Lanes> matrix_, vectors_, ranks_;  // each row of vectors_ is an eigenvector
 };
 
 // Calls finish(jacobi, first_row, rows) for each diagonalized pack of matrices.
 template <class Finish>
-void solve(MatrixView<const double> entries, MatrixView<double> values, bool with_vectors,
+void solve(MatrixView<const double> entries, Index skipped, MatrixView<double> values, bool with_vectors,
            Execution& execution, const Finish& finish) {
   const auto size = static_cast<Index>(std::sqrt(2.0 * static_cast<double>(entries.cols)));
   require(size > 0 && triangle(size) == entries.cols, "the entries do not make a triangle");
-  require(values.rows == entries.rows && values.cols <= size, "the eigenvalues do not fit the matrices");
+  require(values.rows == entries.rows && skipped >= 0 && skipped <= size - values.cols,
+          "the eigenvalues do not fit the matrices");
   std::fill_n(values.data, values.rows * values.cols, NAN);  // a matrix with a NaN has no ranks
   const Index task_rows = lanes * ceil_div(Index{1} << 14, size * size * size);
   execution.parallel_for(ceil_div(entries.rows, task_rows), [&](Index task, int) {
-    Jacobi jacobi(size, with_vectors);
+    Jacobi jacobi(size, skipped, with_vectors);
     const Index end = std::min(entries.rows, (task + 1) * task_rows);
     for (Index first = task * task_rows; first < end; first += lanes) {
       const Index rows = std::min<Index>(lanes, end - first);
@@ -139,16 +148,17 @@ void solve(MatrixView<const double> entries, MatrixView<double> values, bool wit
 
 }  // namespace
 
-void lowest_eigenvalues(MatrixView<const double> entries, MatrixView<double> values, Execution& execution) {
-  solve(entries, values, false, execution, [](Jacobi&, Index, Index) {});
+void eigenvalues(MatrixView<const double> entries, Index skipped, MatrixView<double> values,
+                 Execution& execution) {
+  solve(entries, skipped, values, false, execution, [](Jacobi&, Index, Index) {});
 }
 
-void misfit_gradient(MatrixView<const double> entries, MatrixView<const double> targets,
+void misfit_gradient(MatrixView<const double> entries, Index skipped, MatrixView<const double> targets,
                      MatrixView<double> values, MatrixView<double> gradient, Execution& execution) {
   require(targets.rows == values.rows && targets.cols == values.cols && gradient.rows == entries.rows &&
               gradient.cols == entries.cols,
           "the targets do not fit the matrices");
-  solve(entries, values, true, execution, [&](Jacobi& jacobi, Index first, Index rows) {
+  solve(entries, skipped, values, true, execution, [&](Jacobi& jacobi, Index first, Index rows) {
     jacobi.write_gradient(targets.middle_rows(first, rows), gradient.middle_rows(first, rows));
   });
 }

@@ -5,3 +5,4 @@ from varilens.surrogates.chaos import BayesianChaos as BayesianChaos
 from varilens.surrogates.elm import ELM as ELM
 from varilens.surrogates.network import ReLUNetwork as ReLUNetwork
 from varilens.surrogates.smolyak import Smolyak as Smolyak
+from varilens.surrogates.spectrum import SpectrumSurrogate as SpectrumSurrogate

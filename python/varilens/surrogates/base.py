@@ -145,7 +145,7 @@ class Surrogate:
         self._require_fitted()
         if not self.has_categories_ and is_ready(X, self.n_features_in_):
             return X
-        points = input_matrix(X, self.input_names_, self.inputs_)
+        points = input_matrix(X, self.input_names_, self.inputs_ if self.has_categories_ else None)
         if points.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {points.shape[1]} features, but {type(self).__name__} is expecting "

@@ -23,11 +23,11 @@ MultiIndex = tuple[tuple[int, int], ...]  # (input, level) for each level above 
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
-    """Each node has a polynomial: its parent's, times one factor. See cpp/sparse_grid/tree.hpp.
+class Products:
+    """A tree of polynomials: each is its parent times one factor. See cpp/sparse_grid/polynomial.hpp.
 
     Factor ``starts[k] + j`` has degree j in input k. ``depths`` and ``factors`` have an entry for each
-    node, and the other arrays one for each factor.
+    polynomial, and the other arrays one for each factor.
     """
 
     starts: Ids
@@ -35,14 +35,20 @@ class Grid:
     factors: Ids
     knots: FloatArray
     scales: FloatArray
-    centres: FloatArray
-    levels: FloatArray
 
     def __len__(self) -> int:
         return len(self.depths)
 
     def basis(self) -> kernels.Basis:
         return kernels.Basis(self.starts, self.depths, self.factors, self.knots, self.scales)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Products):
+    """Each polynomial belongs to the node whose coordinates are the knots of its factors."""
+
+    centres: FloatArray
+    levels: FloatArray
 
     def last_inputs(self) -> NDArray[np.intp]:
         """The input of each node's last factor."""

@@ -1,0 +1,129 @@
+"""Sorted eigenvalues have kinks where they cross, but the matrix that they come from has none."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+from numpy.typing import NDArray
+
+from varilens._checks import FloatArray, RandomState
+from varilens._core import spectrum as kernels
+from varilens._execution import blas_threads, progress_bar, thread_count
+from varilens.inputs import Inputs
+from varilens.surrogates._columns import standardized
+from varilens.surrogates.base import Surrogate
+from varilens.surrogates.spectrum.features import Components, choose_monomials, principal_components
+from varilens.surrogates.spectrum.matrices import Block, Learner
+
+FEWEST_RUNS, MOST_RUNS = 20, 200_000
+MOST_INPUTS = 500
+LARGEST_BLOCK = 10  # a matrix costs the cube of its size, so longer clusters are learned in parts
+BATCH = 16_384  # points whose matrices are held at once
+
+
+class SpectrumSurrogate(Surrogate):
+    """A surrogate for sorted eigenvalues or frequencies that cross, learned from their values alone.
+
+    It finds the clusters of eigenvalues that meet. For each, it learns a small symmetric matrix whose
+    entries are polynomials of the inputs, and whose eigenvalues fit the runs. Each row of Y must ascend.
+
+    Args:
+        inputs: Needed only to name the columns, or to declare categorical ones.
+        random_state: Seeds the held-out runs and the first matrices.
+        progress: Show a progress bar while fitting.
+        threads: None means all cores.
+
+    Attributes:
+        clusters_: The columns of Y in each cluster.
+        errors_: Each eigenvalue's root mean square error on runs that were held out, before they too were
+            fitted.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs | None = None,
+        *,
+        random_state: RandomState = 0,
+        progress: bool = False,
+        threads: int | None = None,
+    ) -> None:
+        self.inputs = inputs
+        self.random_state = random_state
+        self.progress = progress
+        self.threads = threads
+
+    def _fit(self, X: FloatArray, Y: FloatArray) -> None:
+        X = self._one_hot(X)
+        _check_runs(X, Y)
+        generator = np.random.default_rng(self.random_state)
+        order = generator.permutation(len(X))
+        X, Y = X[order], Y[order]
+        # A descent magnifies round-off, and BLAS rounds differently on each number of threads.
+        with blas_threads(1):
+            self.monomials_ = choose_monomials(X, standardized(Y)[0])
+            components = principal_components(self.monomials_.basis().tabulate(X, 1))
+            self.clusters_ = _find_clusters(components, Y)
+            self.blocks_ = self._learn_blocks(components, Y, generator)
+        self.errors_ = np.concatenate([block.errors for block in self.blocks_])
+
+    def _learn_blocks(
+        self, components: Components, Y: FloatArray, generator: np.random.Generator
+    ) -> list[Block]:
+        parts = [
+            part
+            for each in self.clusters_
+            for part in np.array_split(each, math.ceil(len(each) / LARGEST_BLOCK))
+        ]
+        threads, stop = thread_count(self.threads), Event()
+
+        def learn(part: NDArray[np.intp], own_generator: np.random.Generator) -> Block:
+            learner = Learner(components, Y[:, part], own_generator, max(threads // len(parts), 1), stop)
+            return learner.learn(is_lowest=part[0] == 0)
+
+        blocks: list[Block] = []
+        with (
+            ThreadPoolExecutor(threads) as pool,
+            progress_bar(self.progress, len(parts), "fitting", "matrices") as progress,
+        ):
+            try:
+                for block in pool.map(learn, parts, generator.spawn(len(parts))):
+                    blocks.append(block)
+                    if progress:
+                        progress(len(blocks))
+            finally:
+                stop.set()  # after Ctrl-C, the pool would otherwise wait for its learners
+        return blocks
+
+    def _predict(self, X: FloatArray, threads: int) -> FloatArray:
+        X, basis = self._one_hot(X), self.monomials_.basis()
+        Y = np.empty((len(X), len(self.errors_)))
+        for first in range(0, len(X), BATCH):
+            rows, column = slice(first, first + BATCH), 0
+            for block in self.blocks_:
+                entries, count = basis.evaluate(block.entries, X[rows], threads), len(block.errors)
+                values = kernels.eigenvalues(entries, block.skipped, count, threads)
+                Y[rows, column : column + count] = block.offset + block.unit * values
+                column += count
+        Y.sort(axis=1)
+        return Y
+
+
+def _check_runs(X: FloatArray, Y: FloatArray) -> None:
+    if not FEWEST_RUNS <= len(X) <= MOST_RUNS:
+        raise ValueError(f"a SpectrumSurrogate needs {FEWEST_RUNS} to {MOST_RUNS:,} runs, not {len(X):,}")
+    if X.shape[1] > MOST_INPUTS:
+        raise ValueError(f"a SpectrumSurrogate takes at most {MOST_INPUTS} inputs, not {X.shape[1]:,}")
+    descends = (np.diff(Y) < -1e-9 * np.abs(Y).max()).any(axis=1)
+    if descends.any():
+        raise ValueError(f"the eigenvalues in row {descends.argmax()} do not ascend; pass np.sort(Y, axis=1)")
+
+
+def _find_clusters(components: Components, Y: FloatArray) -> list[list[int]]:
+    """Neighbours belong together if their gap nearly closes, or if a smooth fit misses them oppositely."""
+    scores, scaled = components.scores[:, : len(Y) // 3], standardized(Y)[0]
+    missed = standardized(scaled - scores @ (scores.T @ scaled))[0]
+    repel = np.mean(missed[:, 1:] * missed[:, :-1], axis=0) < -0.4
+    gaps = np.diff(Y)
+    meet = gaps.min(axis=0) <= 0.2 * gaps.mean(axis=0)
+    return [part.tolist() for part in np.split(np.arange(Y.shape[1]), np.flatnonzero(~(repel | meet)) + 1)]
