@@ -95,9 +95,8 @@ def comparisons(threads):
         inputs, *data = problem(runs, dimension)
         size = f"{runs:,} runs x {neurons:,} neurons, {dimension} inputs"
         ours = partial(our_fit, inputs, neurons, threads, *data)
-        for name, factorise in (("NumPy, Gram and eigh", by_gram), ("NumPy, SVD", by_svd))[
-            : 1 + (runs < 10_000)
-        ]:
+        peers = {"NumPy, Gram and eigh": by_gram} | ({"NumPy, SVD": by_svd} if runs < 10_000 else {})
+        for name, factorise in peers.items():
             peer = partial(numpy_fit, factorise, neurons, *data)
             yield Comparison(f"SW-ELM fit, seven sparsities, {size}", ours, name, peer, fits_as_well)
 

@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
         "--inputs",
         type=Path,
         metavar="FILE",
-        help="the inputs' distributions, as a SALib parameter file, TOML or JSON (default: each column's own)",
+        help="the distributions, as a SALib parameter file, TOML or JSON (default: each column's own)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--plot", type=Path, metavar="FILE.png", help="also draw the indices")

@@ -2,6 +2,7 @@
 
 from varilens.models.checkerboard import checkerboard
 from varilens.models.functions import KnownModel, borehole, f_delta, g_function, ishigami
+from varilens.models.genetic_oscillator import oscillator
 from varilens.models.physics import diffusion, elasticity
 
 __all__ = [
@@ -13,4 +14,5 @@ __all__ = [
     "f_delta",
     "g_function",
     "ishigami",
+    "oscillator",
 ]

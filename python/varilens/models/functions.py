@@ -15,15 +15,15 @@ from varilens.inputs import Inputs
 class KnownModel:
     """A model with its inputs and its true indices. Call it on rows of X, or on one row."""
 
-    function: Callable[..., FloatArray] = field(repr=False)
+    function: Callable[[FloatArray], FloatArray] = field(repr=False)
     inputs: Inputs
     first_order: FloatArray
     total_order: FloatArray
 
-    def __call__(self, X: Any, **options: Any) -> Any:
+    def __call__(self, X: Any) -> Any:
         if np.ndim(X) == 1:
-            return float(self([list(X)], **options)[0])
-        return self.function(self.inputs.encode(X), **options)
+            return float(self([list(X)])[0])
+        return self.function(self.inputs.encode(X))
 
 
 def _ishigami(X: FloatArray, a: float, b: float) -> FloatArray:

@@ -1,0 +1,97 @@
+// The kernels of the extreme learning machine, and the oscillator of its study.
+#include <random>
+
+#include "elm/neurons.hpp"
+#include "elm/ridge_path.hpp"
+#include "elm/variances.hpp"
+#include "harness.hpp"
+#include "oscillator/oscillator.hpp"
+
+namespace varilens::bench {
+namespace {
+
+constexpr Index inputs = 16, neurons = 1000, points = 3000;
+
+std::vector<double> uniform(Index count, double low, double high, double zero_share = 0) {
+  static std::mt19937 engine;
+  std::vector<double> values(count);
+  for (double& value : values) {
+    if (!std::bernoulli_distribution(zero_share)(engine))
+      value = std::uniform_real_distribution(low, high)(engine);
+  }
+  return values;
+}
+
+void time_neurons(const std::string& name, double sparsity) {
+  const auto unit = uniform(inputs, 0, 1), weights = uniform(inputs * neurons, -1, 1, sparsity);
+  const auto biases = uniform(neurons, -1, 1), X = uniform(points * inputs, 0, 1);
+  const elm::Layer layer{unit, unit, {weights.data(), inputs, neurons}, biases};
+  std::vector<double> values(neurons * points), intercept(1);
+  const double flops = neurons * (2 * inputs * (1 - sparsity) + 21);  // 21 in the exponential with AVX-512
+  Execution execution;
+  measure(
+      "ELM neurons, 16 x 1,000, " + name + ", per point", points,
+      [&] { elm::activate(layer, {X.data(), points, inputs}, {values.data(), neurons, points}, execution); },
+      flops);
+  measure(
+      "ELM prediction, 16 x 1,000, " + name + ", per point", points,
+      [&] {
+        elm::predict(layer, {biases.data(), neurons, 1}, intercept, {X.data(), points, inputs},
+                     {values.data(), points, 1}, execution);
+      },
+      flops + 2 * neurons);
+}
+
+void time_variances(bool extended) {
+  constexpr Index nodes = 20;
+  const auto factors = uniform(neurons * inputs * nodes, -0.1, 0.1), coefficients = uniform(neurons, -1, 1);
+  std::vector<std::int64_t> ends;
+  for (Index k = 1; k <= inputs; ++k) ends.push_back(k * nodes);
+  std::vector<double> variances(inputs + 1);
+  Execution execution;
+  measure(
+      std::string("ELM total variances, 16 x 1,000, ") + (extended ? "32 digits" : "16 digits"), 1,
+      [&] {
+        elm::total_variances({factors.data(), neurons, inputs * nodes}, ends,
+                             {coefficients.data(), neurons, 1}, extended, {variances.data(), 1, inputs + 1},
+                             execution);
+      },
+      0.5 * neurons * neurons * inputs * (extended ? 12 * nodes + 110 : 2 * nodes + 8));
+}
+
+void time_ridge_path() {
+  constexpr Index count = 248;
+  const auto diagonal = uniform(neurons, 2, 3), off_diagonal = uniform(neurons - 1, -1, 1),
+             alphas = uniform(count, 0, 1);
+  std::vector<double> moments(4 * count);
+  measure(
+      "Ridge path, 1,000 neurons, per alpha", count,
+      [&] { elm::ridge_path(diagonal, off_diagonal, diagonal, alphas, {moments.data(), 4, count}); },
+      24 * neurons);
+}
+
+void time_oscillator() {
+  constexpr Index solves = 64;
+  constexpr double nominal[] = {50, 0.01, 50, 5, 20, 1, 50, 1, 100, 1, 0.2, 10, 0.5, 1, 10, 5000};
+  auto rates = uniform(solves * oscillator::rate_count, 0.95, 1.05);
+  for (Index i = 0; i < std::ssize(rates); ++i) rates[i] *= nominal[i % oscillator::rate_count];
+  std::vector<double> means(solves);
+  Execution execution;
+  measure("Genetic oscillator, rtol 1e-6, per solve", solves, [&] {
+    oscillator::mean_repressor({rates.data(), solves, oscillator::rate_count}, 50, 1e-6, means, execution);
+  });
+}
+
+void run() {
+  time_neurons("dense", 0);
+  time_neurons("p = 0.9", 0.9);
+  time_variances(false);
+  time_variances(true);
+  time_ridge_path();
+  time_oscillator();
+}
+
+const Suite suite("elm", run);
+
+}  // namespace
+}  // namespace varilens::bench

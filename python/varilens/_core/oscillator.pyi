@@ -1,0 +1,3 @@
+from varilens._checks import FloatArray
+
+def mean_repressor(rates: FloatArray, duration: float, rtol: float, threads: int, /) -> FloatArray: ...
