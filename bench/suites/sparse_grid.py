@@ -7,6 +7,7 @@ from smolyax.nodes import Leja
 
 import varilens as vl
 from harness import Comparison
+from varilens.surrogates.sparse_grid import rules
 
 
 class Case:
@@ -33,6 +34,7 @@ class Case:
         return self.values[library]
 
     def ours(self):
+        rules._table.cache_clear()  # or only the first build would pay for its inputs' nodes
         grid = vl.Smolyak(self.cube, self.level, rule=self.rule, threads=self.threads)
         nodes = grid.nodes
         return grid.fit(nodes, self.run("varilens", nodes))

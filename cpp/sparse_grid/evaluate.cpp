@@ -27,9 +27,7 @@ void fill_products(const Tree& tree, Index first, Index count, const V* factors,
   for (Index i = first == 0 ? 1 : 0; i < count;) {
     const Id depth = depths[i];
     const V parent = path[depth - 1];
-    do {
-      products[i] = parent * factors[last_factors[i]];
-    } while (++i < count && depths[i] == depth);
+    for (; i < count && depths[i] == depth; ++i) products[i] = parent * factors[last_factors[i]];
     path[depth] = products[i - 1];
   }
 }

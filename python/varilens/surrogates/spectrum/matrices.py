@@ -98,7 +98,7 @@ class Learner:
             if self.stop.is_set():
                 raise CancelledError
             z = flat.reshape(count, -1)
-            entries = scores @ (units * z).astype(np.float32)
+            entries = (scores @ (units * z).astype(np.float32)).astype(float)
             values, gradient = kernels.misfit_gradient(entries, skipped, targets, self.threads)
             total = np.sum((values - targets) ** 2) + np.sum(stiffness * z**2)
             return total, 2 * (units * (scores.T @ gradient.astype(np.float32)) + stiffness * z).ravel()
