@@ -87,6 +87,19 @@ def evaluating(case, points, peer_points, library="Tasmanian"):
     return Comparison(work, lambda: case.grid.predict(X), name, peer, agree, points, peer_points)
 
 
+def differentiating(case):
+    grid, X = case.tasmanian(), case.points
+    return Comparison(
+        f"Smolyak gradient, per point, {case.size}",
+        lambda: case.grid.gradient(X),
+        case.peer_name,
+        lambda: [grid.differentiate(x) for x in X[:20]],
+        agree,
+        len(X),
+        20,
+    )
+
+
 def comparisons(threads):
     for inputs, level, outputs, rule in [
         (16, 3, 9, "auto"),
@@ -100,5 +113,7 @@ def comparisons(threads):
         yield building(case)
         yield evaluating(case, 2000, 200)
         yield evaluating(case, 1, 1)
+        if outputs == 9:
+            yield differentiating(case)
         if rule == "leja" and outputs < 1000:
             yield evaluating(case, 2000, 200, "smolyax")

@@ -16,7 +16,7 @@ from varilens.surrogates.base import Surrogate
 from varilens.surrogates.spectrum.features import Components, choose_monomials, principal_components
 from varilens.surrogates.spectrum.matrices import Block, Learner
 
-FEWEST_RUNS, MOST_RUNS = 20, 200_000
+FEWEST_RUNS, MOST_RUNS = 20, 100_000
 MOST_INPUTS = 500
 LARGEST_BLOCK = 10  # a matrix costs the cube of its size, so longer clusters are learned in parts
 BATCH = 16_384  # points whose matrices are held at once
