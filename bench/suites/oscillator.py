@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from harness import Comparison
 
 import varilens as vl
+from harness import Comparison
 
 
 def lsoda_solver():

@@ -31,6 +31,7 @@ LAWS = {
         stats.rv_discrete(values=([1, 3], [0.25, 0.75])),
     ),
     "values": ({"values": [2, 0, 1]}, stats.randint(0, 3)),
+    "switch": ([False, True], stats.bernoulli(0.5)),
     "labels": (["a", "b", "c"], stats.randint(0, 3)),
 }
 PROBABILITIES = np.array([0.001, 0.2, 0.5, 0.9, 0.999])
@@ -94,6 +95,7 @@ def test_the_seed_decides_the_design(method, n):
         ((1, 1), "equal"),
         ((0, np.inf), "finite"),
         ((0, 1, 2), "pair of bounds"),
+        (["1", "2"], "pair of bounds"),
         ("uniform", "pair of bounds"),
         (stats.loguniform(-1, 1), "log-uniform.*-1"),
         (stats.norm(0, -1), "out of range"),
@@ -152,6 +154,14 @@ def test_encoding_refuses_what_it_cannot_place():
     ]:
         with pytest.raises(ValueError, match=cause):
             inputs.encode(X)
+
+
+def test_numbers_in_a_table_are_labels_if_any_label_is_a_number():
+    inputs = vl.Inputs({"grade": ["1", "2", "A"]})
+    assert inputs.encode(pd.DataFrame({"grade": [1.0, 2.0]})).tolist() == [[0], [1]]
+    assert inputs.to_frame(np.array([[1.0], [2.0]]))["grade"].tolist() == ["2", "A"]
+    with pytest.raises(ValueError, match="no label '0'"):
+        inputs.encode({"grade": [0]})
 
 
 def test_a_stray_word_does_not_turn_measurements_into_categories():

@@ -133,6 +133,7 @@ def test_workbooks_and_parquet(tmp_path):
         ("a,b\n1,5,2,5\n2,5,3,5\n", "may mark decimals"),
         ("a,b\n1.5,2\n1.5,2,5\n2.5,3\n1,1\n3,1\n", "header has 2 columns, but run 2 has 3"),
         ("a,b\n" + "1.5,2\n" * 400 + "1,2,3\n", "line 402"),
+        ("wall heat load\n1.5 2\n2.5 3\n", "more words than"),
         ("a\0,\0b\0", "not UTF-8"),
     ],
 )
@@ -146,6 +147,10 @@ def test_a_damaged_file_is_named(name, tmp_path):
     (tmp_path / name).write_bytes(b"\xff\xfe not a table")
     with pytest.raises(ValueError, match=name):
         vl.read_table(tmp_path / name)
+
+
+def test_a_column_keeps_its_own_decimal_mark(tmp_path):
+    assert read(tmp_path, "a;b\n0,5;1.234\n1,234;2.5\n").to_numpy().tolist() == [[0.5, 1.234], [1.234, 2.5]]
 
 
 def test_the_decimal_mark_can_be_named(tmp_path):

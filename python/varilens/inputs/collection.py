@@ -165,10 +165,14 @@ class Inputs:
     def encode(self, X: Any) -> FloatArray:
         """X as floats: a data frame's columns picked by name, labels as positions, missing values as NaN."""
         table = columns.split_columns(X, self.names)
+        named = columns.column_names(X) is not None
         encoded = np.empty((len(table[0]), len(self)))
         for k, (name, marginal) in enumerate(self._marginals.items()):
             with _blaming(f"column {name!r}"):
-                encoded[:, k] = columns.encode_column(table[k], marginal)
+                by_label = named and columns.numbered_labels(marginal)
+                encoded[:, k] = columns.encode_column(
+                    table[k].astype(object) if by_label else table[k], marginal
+                )
         return encoded
 
     def to_frame(self, X: Any) -> "pd.DataFrame":

@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -117,16 +118,28 @@ def reweighted(marginal: Marginal | None, values: FloatArray) -> Marginal:
     )
 
 
+def numbered_labels(marginal: Marginal | None) -> dict[float, int]:
+    """The position of each label that is a number. With any such label, a number in a table is a label."""
+    numbered = {}
+    for position, label in enumerate(marginal.categories or () if marginal else ()):
+        with suppress(ValueError):
+            numbered[float(label)] = position
+    return numbered
+
+
 def encode_column(column: NDArray[Any], marginal: Marginal | None) -> FloatArray:
     """A column as floats: labels become their positions, and missing values NaN."""
     categories = marginal.categories if marginal else None
     if column.dtype.kind in "OUT":
         labels, values, rows = _distinct(column)
         codes = {label: code for code, label in enumerate(categories or ())}
+        numbered = numbered_labels(marginal)
         for i, label in enumerate(labels):
             if label in codes:
                 values[i] = codes[label]
-            elif _is_word(label, values[i]):
+            elif values[i] in numbered:
+                values[i] = numbered[values[i]]
+            elif _is_word(label, values[i]) or (numbered and np.isfinite(values[i])):
                 if categories is None:
                     raise ValueError(f"{label!r} is not a number")
                 values[i] = find_name(label, categories, "label")

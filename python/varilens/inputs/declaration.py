@@ -22,7 +22,9 @@ def as_marginal(declared: Any) -> Marginal:
     if isinstance(declared, list | tuple | np.ndarray) and np.ndim(declared) == 1:
         if _are_labels(declared):
             return Categorical(list(declared))
-        if len(declared) == 2:
+        if all(isinstance(value, bool | np.bool_) for value in declared):
+            return Discrete(declared)
+        if len(declared) == 2 and not any(isinstance(value, str) for value in declared):
             return Uniform(*real_array(declared, "its bounds").tolist())
     raise ValueError(
         "declare it by a pair of bounds, a SciPy distribution, a list of category names "

@@ -169,7 +169,7 @@ def _sparsity(study: Study, oscillator: models.KnownModel) -> None:
     for name, (model, runs) in problems.items():
         validation = study.design(model, 1000, draw=study.designs)
         elm = study.elm(model, runs, sparsity=SPARSITIES).fit(*study.design(model, runs), validation)
-        curves.append(np.sqrt(np.ravel(elm.validation_errors_)))
+        curves.append(np.sqrt(np.asarray(elm.validation_errors_)[:, 0]))
         axes.plot(SPARSITIES, curves[-1], ".-", label=name)
     rows = [[f"{p:g}", *(f"{curve[i]:.1e}" for curve in curves)] for i, p in enumerate(SPARSITIES)]
     rows.append(["best p", *(f"{SPARSITIES[np.argmin(curve)]:g}" for curve in curves)])

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "<NA>")
 # Among numbers these mean "no value" too, but elsewhere they may be labels.
@@ -14,6 +13,7 @@ _SPELLINGS = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
 _ACCOUNTING_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
+_PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d{1,4})?")  # the usual spellings, which are quick to tell
 _NUMBER = {
     mark: re.compile(
         rf"(?P<sign>[-+]?)(?=[{mark}]?\d)(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{groups}'\s]\d{{3}})+)"
@@ -39,7 +39,6 @@ def _value(cell: str, mark: str) -> float | None:
     return float(f"{match['sign']}{whole}.{match['fraction'] or 0}e{exponent}")
 
 
-@lru_cache(maxsize=4096)
 def number(cell: str, mark: str = ".") -> float | None:
     """The number in a cell, if any. The decimal ``mark`` settles spellings such as 1,234."""
     value = _value(cell, mark)
@@ -47,19 +46,24 @@ def number(cell: str, mark: str = ".") -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return number(cell) is not None
+    return _PLAIN.fullmatch(cell) is not None or number(cell) is not None
 
 
-def decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark that the first telling cell uses."""
-    doubtful = None
+def shown_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first cell that is a number with only one of the two."""
     for cell in cells:
         if "," in cell or "." in cell:
             point, comma = _value(cell, "."), _value(cell, ",")
             if (point is None) != (comma is None):
                 return "." if comma is None else ","
-            if point is not None and "," in cell:
-                doubtful = cell
+    return None
+
+
+def decimal_mark(cells: list[str], separator: str) -> str:
+    """The decimal mark of a table. Semicolons separate columns where commas mark decimals."""
+    if mark := shown_mark(cells):
+        return mark
+    doubtful = next((cell for cell in cells if "," in cell and is_number(cell)), None)
     if doubtful and separator != ";":
         raise ValueError(
             f"the comma in {doubtful!r} may mark decimals or thousands; "

@@ -1,9 +1,9 @@
 """Finds the table in a text file, from its first lines: the separator, the header and the decimal mark."""
 
 import csv
-import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
@@ -39,8 +39,10 @@ def find_layout(text: str, separator: str | None, decimal: str | None) -> Layout
             f"its header is narrower than {','.join(runs[0])!r}, whose commas may mark decimals; "
             "separate the columns with semicolons"
         )
+    if header and runs and separator == " " and len(header) > max(map(len, runs)):
+        raise ValueError("blanks separate its columns, but its header has more words than there are columns")
     skipped = max((line for line in rows if line < first_line), default=0)
-    decimal = decimal or decimal_mark((cell for row in runs for cell in row), separator)
+    decimal = decimal or decimal_mark([cell for row in runs for cell in row], separator)
     return Layout(separator, decimal, header, skipped, max(map(len, [*runs, header or []])))
 
 
@@ -53,7 +55,7 @@ def _sample(text: str, separator: str) -> Rows:
         for row in islice((row for row in reader if "".join(row).strip()), SAMPLE_ROWS):
             rows[reader.line_num] = [cell.strip() for cell in row]
             count += len(row)
-            if count > SAMPLE_CELLS and len(rows) > 30:
+            if count > SAMPLE_CELLS and len(rows) > 20:
                 break
     except (
         csv.Error
@@ -62,8 +64,8 @@ def _sample(text: str, separator: str) -> Rows:
     return rows
 
 
-def _lines(text: str) -> io.StringIO:
-    return io.StringIO(text[: 1 << 24])
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
 def _best_separator(samples: dict[str, Rows]) -> str:

@@ -6,15 +6,13 @@ import io
 import os
 import re
 import warnings
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from varilens.inputs.columns import MAX_NUMERIC_LABELS, find_name
+from varilens.inputs.columns import find_name
 from varilens.tables import cells
-from varilens.tables.layout import Layout, find_layout
+from varilens.tables.layout import find_layout
+from varilens.tables.tidying import tidied
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 MAX_BYTES = 2 * 1024**3
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|avg|median|min|max|std|stdev)\b.{0,12}", re.I)
 
 
 def read_table(
@@ -117,96 +114,4 @@ def _parse(text: str, separator: str | None, decimal: str | None) -> pd.DataFram
     except pd.errors.ParserError as error:
         cause = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + layout.skipped_lines), str(error))
         raise ValueError(cause.rpartition("error: ")[2]) from None
-    frame = _name_columns(_without_notes(frame, layout), layout)
-    if frame.empty:
-        raise ValueError("it has no rows below its header")
-    return pd.DataFrame(
-        {name: _settled(column, layout.decimal) for name, column in frame.items()}
-    ).reset_index(drop=True)
-
-
-def _without_notes(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Leave out rules, repeated headers, lone remarks, and totals below the table."""
-    texts = frame.select_dtypes(exclude=["number", "bool"])
-    if texts.columns.empty or frame.empty:
-        return frame
-    first = texts.iloc[:, 0].fillna("").astype(str).str.strip()
-    header = dict(enumerate(layout.header or ()))
-    silent = first.str.match(r"[-=]{3,}$") & (texts.columns[0] == 0)
-    if header:
-        silent |= np.all(
-            [texts[k].astype(str).str.strip() == header.get(k) for k in texts if header.get(k)] or False,
-            axis=0,
-        ) & (len(texts.columns) > len(header) / 2)
-    filled = frame.notna().sum(axis=1)
-    lone = first[(filled == 1) & (filled.median() > 2) & ~silent]
-    remarks = [row for row, cell in lone.items() if not cells.is_number(cell) and not cells.is_missing(cell)]
-    for row, cell in first.drop(remarks)[~silent][::-1].items():
-        if not _SUMMARY.fullmatch(cell) or (first == cell).sum() > 1:
-            break
-        remarks.append(row)
-    if remarks:
-        warnings.warn(
-            f"Left out lines that are not runs ({len(remarks):,}), such as {first[remarks[0]]!r}.",
-            stacklevel=4,
-        )
-    return frame[~silent].drop(remarks)
-
-
-def _name_columns(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    used = [k for k in frame if frame[k].notna().any()]
-    if layout.header is None:
-        return frame[used].set_axis(range(len(used)), axis=1)
-    names = list(layout.header)
-    if used and used[-1] == len(names) and frame[used[-1]].notna().mean() > 0.5 and _is_index(frame[0]):
-        names.insert(0, "")  # R gives its row names no header cell
-    if extra := [k for k in used if k >= len(names)]:
-        run = frame[extra[-1]].notna().to_numpy().argmax() + 1
-        raise ValueError(f"the header has {len(names)} columns, but run {run} has {extra[-1] + 1} values")
-    kept = {k: name or f"column {k + 1}" for k, name in enumerate(names) if name or k in used}
-    for k in list(kept)[:-1]:
-        if not re.fullmatch(r"|Unnamed: [\d.]+", names[k]) or not _is_index(frame[k]):
-            break
-        del kept[k]
-    if repeated := [name for name, count in Counter(kept.values()).items() if count > 1]:
-        raise ValueError(f"more than one column is named {repeated[0]!r}")
-    return frame[list(kept)].set_axis(list(kept.values()), axis=1)
-
-
-def _is_index(column: pd.Series) -> bool:
-    """Whether it only tells rows apart: distinct labels or whole numbers, or a count that restarts."""
-    values = [cells.number(str(cell).strip()) for cell in column]
-    if None in values:
-        return column.is_unique
-    numbers = np.array(values)
-    return bool(
-        (numbers == np.round(numbers)).all() and (column.is_unique or np.median(np.diff(numbers)) == 1)
-    )
-
-
-def _settled(column: pd.Series, mark: str) -> pd.Series:
-    """A column that pandas could not read as numbers: numbers in other spellings, or else clean labels."""
-    import pandas as pd
-
-    if column.dtype.kind in "fiub":
-        return column
-    rows, distinct = pd.factorize(column)
-    texts = [cell.strip() if isinstance(cell, str) else str(cell) for cell in distinct]
-    values = [
-        cells.number(text, mark if isinstance(cell, str) else ".")
-        for text, cell in zip(texts, distinct, strict=True)
-    ]
-    words = [i for i, text in enumerate(texts) if values[i] is None and not cells.is_missing(text)]
-    numbers = len(values) - values.count(None)
-    measured = numbers > len(words) and (numbers > MAX_NUMERIC_LABELS or numbers > len(column) / 2)
-    if words and not measured:
-        labels = [None if text in cells.MISSING else cells.unescape(text) for text in texts]
-        return pd.Series(np.array([*labels, None])[rows], column.index)
-    if words:
-        count = np.isin(rows, words).sum()
-        warnings.warn(
-            f"Column {column.name!r} has text such as {texts[words[0]]!r} in {count:,} of its cells, "
-            "which count as missing.",
-            stacklevel=5,
-        )
-    return pd.Series(np.array([*values, None], float)[rows], column.index)
+    return tidied(frame, layout)

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, RandomState, real_array, whole_number
 from varilens._execution import blas_threads, thread_count
@@ -101,9 +102,8 @@ class ELM(Surrogate):
                 best, errors, fit = trainer.select(
                     sparsities, runs, self._validation_runs(validation, Y), runs
                 )
-            elif len(sparsities) > 1 and len(X) > 1:
-                held, kept = np.split(rng.permutation(len(X)), [int(np.ceil(VALIDATION_SHARE * len(X)))])
-                training, held_out = (runs[0][kept], Y[kept]), (runs[0][held], Y[held])
+            elif (held := _held_out(X, rng, len(sparsities) > 1)).any():
+                training, held_out = (runs[0][~held], Y[~held]), (runs[0][held], Y[held])
                 best, errors, fit = trainer.select(sparsities, training, held_out, runs)
             else:
                 best, errors, fit = 0, None, trainer.fit(sparsities[0], runs)
@@ -202,6 +202,22 @@ class ELM(Surrogate):
                     "not cover the inputs' distribution, and its indices are unreliable."
                 )
         return doubts
+
+
+def _held_out(X: FloatArray, rng: np.random.Generator, choosing: bool) -> NDArray[np.bool_]:
+    """The rows to validate on, if there is a sparsity to choose or repeated runs would fool GCV.
+
+    Copies of a run stay together, unless the runs fill so much of a grid that repeats are natural.
+    """
+    sites = np.arange(len(X))
+    if len(np.unique(X[:, 0])) < len(X):
+        distinct, repeats = np.unique(X, axis=0, return_inverse=True)
+        if np.log(2 * len(distinct)) < sum(np.log(len(np.unique(column))) for column in distinct.T):
+            sites = repeats.ravel()
+    count = sites.max() + 1
+    if count == 1 or (count == len(X) and not choosing):
+        return np.zeros(len(X), bool)
+    return rng.permutation(count)[sites] < VALIDATION_SHARE * count
 
 
 def _has_text(X: Any) -> bool:
