@@ -28,7 +28,7 @@ def enumeration(inputs, norm):
 
 
 def fit(X, y, distributions, norm, terms):
-    """One fit on the first ``terms`` polynomials: its (first-order, total) indices and leave-one-out error."""
+    """A fit on ``terms`` polynomials: its first-order and total indices, and leave-one-out error."""
     # As usual, lognormal inputs get Hermite polynomials in their logarithm.
     families = [
         ot.LegendreFactory() if d.dist.name == "uniform" else ot.HermiteFactory() for d in distributions

@@ -179,3 +179,10 @@ def test_intervals_hold_the_truth_on_a_step_with_undeclared_inputs():
         held.append(holds(result.first_order_interval, truth))
         assert np.diff(result.first_order_interval).max() < 0.15
     assert sum(held) >= 11
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exact_fit_in_one_input_has_tight_intervals(seed):
+    X = vl.Inputs([(0, 1), (0, 2), (0, 1)]).sample(100, random_state=seed)
+    result = vl.analyze(X, X[:, 2] ** 2)
+    assert_allclose(result.total_order_interval, [[0, 0], [0, 0], [1, 1]], atol=1e-6)

@@ -20,7 +20,7 @@ _MAX_BARS = 25
 _MAX_HEATMAP_INPUTS = 40
 _MAX_PAIRED_INPUTS = 12
 _MAX_PANELS = 12
-_MAX_LABEL = 32
+_MAX_LABEL = 28
 
 
 class _Figure(Figure):
@@ -124,7 +124,7 @@ def _heatmap(result: SobolResult) -> Figure:
     )
     if outputs <= 40:
         for j in np.flatnonzero(result.constant):
-            axes.text(j, (len(shown) - 1) / 2, "constant", rotation=90, ha="center", va="center", c=_INK)
+            axes.text(int(j), (len(shown) - 1) / 2, "constant", rotation=90, ha="center", va="center", c=_INK)
     axes.set_title(_title("Total indices", len(shown), len(result.input_names)))
     return figure
 
@@ -163,7 +163,7 @@ def _main_effects(result: SobolResult) -> Figure:
     if result.first_order.ndim == 2:
         raise ValueError("main effects are drawn for one output at a time: pass output=")
     order = _leaders(result.first_order, _MAX_PANELS)
-    figure, panels = _panels(len(order), 2.1, sharey=True)
+    figure, panels = _panels(len(order), 2.4, sharey=True)
     for axes, k in zip(panels, order, strict=True):
         effect = result.main_effects[k]
         if effect.x.dtype.kind == "f" and len(effect.x) > 1:
@@ -176,11 +176,12 @@ def _main_effects(result: SobolResult) -> Figure:
             positions = np.arange(len(effect.x))
             axes.vlines(positions, *effect.interval.T, color=_LIGHT, linewidth=4)
             axes.plot(positions, effect.mean, "o", color=_DARK)
+            axes.set_xlim(-0.5, len(positions) - 0.5)
             ticks = positions[:: math.ceil(len(positions) / 10)]
             axes.set_xticks(ticks, [_label(effect.x[tick]) for tick in ticks], rotation=45, ha="right")
-        axes.set_xlabel(f"{_label(result.input_names[k])} ({result.first_order[k]:.2f})")
+        axes.set_xlabel(f"{_label(result.input_names[k])}\nfirst-order {result.first_order[k]:.2f}")
     figure.supylabel(f"mean of {_label(result.output_names[0])}", fontsize="medium")
-    figure.suptitle(_title("Main effects, with first-order indices", len(order), len(result.input_names)))
+    figure.suptitle(_title("Main effects", len(order), len(result.input_names)))
     return figure
 
 

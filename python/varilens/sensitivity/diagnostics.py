@@ -55,7 +55,7 @@ def dependences(X: FloatArray, inputs: Inputs, unused: Sequence[int]) -> Iterato
     correlations = np.abs(features @ features.T) / len(X) * (owners[:, None] < owners)
     # Low degrees are the likeliest and get the most of the allowance for false alarms.
     simple = np.outer(degrees <= 2, degrees <= 2)
-    tests = np.count_nonzero(simple & (owners[:, None] < owners))
+    tests = int(np.sum(simple & (owners[:, None] < owners)))
     limits = np.where(simple, _threshold(tests), _threshold(300 * tests)) / np.sqrt(count)
     limits = np.maximum(limits, _WEAKEST_DEPENDENCE)
     # Some pairs of Sobol' coordinates form chequers, which the fit copes with. Unlike a true trend, they
@@ -76,15 +76,16 @@ def dependences(X: FloatArray, inputs: Inputs, unused: Sequence[int]) -> Iterato
     else:
         return
     yield Finding(
-        f"Dependent inputs: {subject}. Sobol' indices assume independent inputs, so these describe the model as if "
-        "each varied on its own, in combinations that the runs may lack. They do not split the variance in the table.",
-        f"some inputs are dependent ({subject}), and the indices describe the model as if they were independent, "
-        "which can move variance between them and change every share",
+        f"Dependent inputs: {subject}. Sobol' indices assume independent inputs, so these describe the "
+        "model as if each varied on its own, in combinations that the runs may lack. They do not split the "
+        "variance in the table.",
+        f"some inputs are dependent ({subject}), and the indices describe the model as if they were "
+        "independent, which can move variance between them and change every share",
     )
 
 
 def _separate_rows(X: FloatArray) -> int:
-    """Saltelli's and Morris's designs repeat each value in many rows, which are then not separate evidence."""
+    """Saltelli's and Morris's designs repeat values in many rows, which are then not separate evidence."""
     counts = [np.unique(column, return_counts=True)[1] for column in X.T]
     distinct = max(map(len, counts))
     if distinct >= 32 and distinct * X.shape[1] * 4 > len(X):
@@ -121,7 +122,7 @@ def contradictions(X: FloatArray, inputs: Inputs) -> Iterator[Finding]:
             detail = "" if marginal.categories else f" (their 10%, 50% and 90% points are {quantiles})"
             yield Finding(
                 f"The values of {name!r} contradict its declared distribution{detail}.",
-                f"the values of {name!r} contradict its declared distribution, which is the one that the indices use",
+                f"the values of {name!r} contradict its declared distribution, which the indices assume",
             )
 
 
@@ -164,5 +165,5 @@ def _irregularity(column: FloatArray) -> float:
     widths = np.diff(np.sort(column)[::step])
     if len(widths) < 8 or widths.min() == 0:
         return np.nan
-    # For independent draws these differences have variance 6 / step, and their squares the median 0.455 of it.
+    # Independent draws give these differences the variance 6 / step; their median square is 0.455 of it.
     return float(np.median(np.diff(np.log(widths), 2) ** 2)) * step / (6 * 0.455)

@@ -12,7 +12,7 @@ from varilens._checks import FloatArray
 from varilens.surrogates.chaos.fitting import Fit
 from varilens.surrogates.chaos.variances import Variances
 
-T = dict(inf=1.0, a=1.0, b=1.0)
+_CAUTION = 1.3  # on the posterior's variance, which takes the learned prior as known
 _DRAWS = 128
 _CHUNK_VALUES = 2**21
 
@@ -23,7 +23,7 @@ class Uncertainty:
         self._fit, self._basis = fit, fit.posterior.runs.basis
         self._point = Variances.of(self._basis, fit.expansion)
         rng = np.random.default_rng(seed)
-        self._deviations = np.sqrt(T["inf"] * max(fit.inflation, 1)) * fit.posterior.deviations(_DRAWS, rng)
+        self._deviations = np.sqrt(_CAUTION * max(fit.inflation, 1)) * fit.posterior.deviations(_DRAWS, rng)
         self._coefficients, self._betas = fit.posterior.unpack(fit.posterior.mean[:, None] + self._deviations)
         if randomness.any():
             self._coefficients = self._coefficients * self._resampling(randomness, rng)
@@ -54,8 +54,8 @@ class Uncertainty:
         for name, (shift, square) in moments.items():
             centre = centres[name][..., 0]
             half = ndtri((1 + confidence) / 2) * np.sqrt(np.maximum(square - shift**2, 0))
-            low = centre - np.abs(shift) - half - T["a"] * missed * centre
-            high = centre + np.abs(shift) + half + T["b"] * missed * (1 - centre)
+            low = centre - np.abs(shift) - half - missed * centre
+            high = centre + np.abs(shift) + half + missed * (1 - centre)
             high[idle if centre.ndim == 1 else idle[:, None] | idle | np.eye(len(idle), dtype=bool)] = 0
             found[name], found[f"{name}_interval"] = centre, np.stack([low, high], axis=-1).clip(0, 1)
         return found

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from varilens._checks import FloatArray
+from varilens.inputs import Marginal
 from varilens.sensitivity import diagnostics, verdict
 from varilens.sensitivity.intervals import Uncertainty
 from varilens.sensitivity.outliers import fit_without_outliers
@@ -40,15 +41,10 @@ class Analyst:
         X = table.X[table.usable]
         self.basis = Basis.build(table.inputs, len(X), table.unused)
         self._randomness = np.zeros(X.shape[1]) if table.declared else diagnostics.randomness(X)
-        self.grids = []
-        for marginal in table.inputs.marginals:
-            nodes, weights = marginal.fine_rule()
-            few = len(nodes) <= _CURVE_POINTS or marginal.categories
-            self.grids.append(
-                nodes[weights > 0]
-                if few
-                else np.unique(marginal.ppf(np.linspace(0.005, 0.995, _CURVE_POINTS)))
-            )
+        self.grids = [
+            marginal.ppf([0.5]) if k in table.unused else _grid(marginal)
+            for k, marginal in enumerate(table.inputs.marginals)
+        ]
         points = max(map(len, self.grids))
         self._grid = np.column_stack([np.resize(grid, points) for grid in self.grids])
 
@@ -56,12 +52,10 @@ class Analyst:
         table = self._table
         findings = self._failures(y)
         rows = np.flatnonzero(table.usable & np.isfinite(y))
-        shortage = verdict.shortage(
-            len(np.unique(table.sites[rows])), np.count_nonzero(np.diff(self.basis.offsets))
-        )
+        shortage = verdict.shortage(len(np.unique(table.sites[rows])), self.basis.varying)
         if len(rows) > 1 and is_constant(y[rows]):
             return _constant(y[rows], findings)
-        if len(rows) < _LEAST_RUNS or self.basis.is_empty:
+        if len(rows) < _LEAST_RUNS or not self.basis.varying:
             text = shortage or "Unreliable: no input varies, so the indices mean nothing."
             mean = float(np.median(y[rows])) if len(rows) else np.nan
             return OutputAnalysis(Expansion.constant(mean), text, [*(f.text for f in findings), text])
@@ -103,8 +97,8 @@ class Analyst:
         return [
             Finding(
                 f"{text} The failures cluster: they depend on {listed(causes)}.",
-                f"the failed runs cluster in a region set by {listed(causes)}, so the indices rest on a guess at "
-                "the output there, where it may not even exist",
+                f"the failed runs cluster in a region set by {listed(causes)}, so the indices rest on a "
+                "guess at the output there, where it may not even exist",
             )
         ]
 
@@ -135,6 +129,14 @@ class Analyst:
         }
         warnings = [finding.text for finding in findings] + [text] * bool(bad or shortage)
         return OutputAnalysis(expansion, text, warnings, numbers, group_numbers)
+
+
+def _grid(marginal: Marginal) -> FloatArray:
+    """Where to draw an input's main effect."""
+    nodes, weights = marginal.fine_rule()
+    if len(nodes) <= _CURVE_POINTS or marginal.categories:
+        return nodes[weights > 0]
+    return np.unique(marginal.ppf(np.linspace(0.005, 0.995, _CURVE_POINTS)))
 
 
 def _constant(y: FloatArray, findings: list[Finding]) -> OutputAnalysis:

@@ -135,7 +135,7 @@ def _estimates(values: FloatArray) -> tuple[FloatArray, ...]:
     first, total = np.zeros((2, len(mean), len(values) - 2))
     if varies.any():
         centred = (values - mean)[..., varies].transpose(0, 2, 1)
-        # A repeated output keeps SciPy from squeezing a single index down to a scalar, which it then fails on.
+        # SciPy fails on a single output of a single input, so one output is repeated.
         centred = np.concatenate([centred, centred[:, :1]], axis=1)
         found = sobol_indices(
             func={"f_A": centred[0], "f_B": centred[1], "f_AB": centred[2:]}, n=values.shape[1]

@@ -49,7 +49,7 @@ def prepare(X: Any, Y: Any, inputs: Inputs | None, groups: Mapping[str, Sequence
     points = inputs.encode(X)
 
     findings: list[Finding] = []
-    usable = np.isfinite(points).all(axis=1)
+    usable = np.asarray(np.isfinite(points).all(axis=1))
     if not usable.all():
         names = listed([inputs.names[k] for k in np.flatnonzero(~np.isfinite(points).all(axis=0))])
         findings.append(
@@ -111,8 +111,9 @@ def _within_bounds(
         if outside.any():
             findings.append(
                 Finding(
-                    f"Left out {rows_text(outside)} where {name!r} lies outside its declared bounds, {low:g} to "
-                    f"{high:g}; the runs reach from {column[usable].min():g} to {column[usable].max():g}.",
+                    f"Left out {rows_text(outside)} where {name!r} lies outside its declared bounds, "
+                    f"{low:g} to {high:g}; the runs reach from {column[usable].min():g} to "
+                    f"{column[usable].max():g}.",
                     f"{name!r} leaves its declared bounds, and the indices hold only within them",
                 )
             )
@@ -132,21 +133,21 @@ def _idle_columns(X: FloatArray, inputs: Inputs, findings: list[Finding]) -> lis
     for k in counters:
         findings.append(
             Finding(
-                f"Column {inputs.names[k]!r} only numbers the rows, so it was not used and its indices are 0. "
-                "If it is an input, declare the inputs."
+                f"Column {inputs.names[k]!r} only numbers the rows, so it was not used and its indices are "
+                "0. If it is an input, declare the inputs."
             )
         )
     return constant + counters
 
 
 def _counts_rows(column: FloatArray) -> bool:
-    """Whole numbers (or labels) that hardly ever repeat, and that either rise or leave few gaps."""
+    """Whole numbers (or labels) that rise in small steps, or that run from 0 or 1 to about the last row."""
     if len(column) < 8 or (column % 1).any():
         return False
-    steps = np.diff(np.unique(column))
-    if len(steps) == len(column) - 1:
-        return bool(steps.mean() < 2 or (column[0] in (0, 1) and (np.diff(column) > 0).all()))
-    return bool(len(steps) >= max(20, 0.8 * len(column)) and np.mean(steps == 1) > 0.95)
+    distinct, from_start = len(np.unique(column)), column.min() in (0, 1)
+    if (np.diff(column) > 0).all():
+        return bool(from_start or np.ptp(column) < 2 * len(column))
+    return bool(from_start and distinct >= max(0.8 * column.max(), 0.8 * len(column), min(len(column), 20)))
 
 
 def _sites(X: FloatArray) -> IntArray:

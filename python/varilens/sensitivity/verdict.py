@@ -38,8 +38,8 @@ def shortage(runs: int, inputs: int) -> str | None:
     if runs >= inputs + _SPARE_RUNS:
         return None
     return (
-        f"Unreliable: too few runs ({runs:,}, where {inputs:,} inputs need at least {inputs + _SPARE_RUNS:,}), "
-        "so the indices mean nothing."
+        f"Unreliable: too few runs ({runs:,}, where {inputs:,} inputs need at least "
+        f"{inputs + _SPARE_RUNS:,}), so the indices mean nothing."
     )
 
 
@@ -48,7 +48,7 @@ def judge(unexplained: float, widest: float, findings: Sequence[Finding]) -> tup
     caveats = [finding.caveat for finding in findings if finding.caveat]
     missed = f"the fit leaves {percent(unexplained)} of the variance unexplained on runs that it did not see"
     if unexplained > _MEANINGLESS:
-        causes = "Look for too few runs, a missing input, noise, or outputs that are not in the order of the inputs."
+        causes = "Look for too few runs, a missing input, noise, or outputs paired with the wrong rows."
         also = f" Also, {'; '.join(caveats)}." if caveats else ""
         return f"Unreliable: {missed}, so the indices mean nothing. {causes}{also}", True
     faults = []

@@ -1,4 +1,4 @@
-"""The surrogate behind ``analyze``: a Bayesian expansion in orthonormal functions. See docs/sensitivity.md."""
+"""The surrogate behind ``analyze``: a Bayesian expansion in orthonormal functions."""
 
 from varilens.surrogates.chaos.estimator import BayesianChaos
 

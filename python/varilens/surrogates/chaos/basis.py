@@ -56,8 +56,9 @@ class Basis:
         return len(self.maps)
 
     @property
-    def is_empty(self) -> bool:
-        return len(self.table) == 1
+    def varying(self) -> int:
+        """How many inputs have any functions."""
+        return int(np.count_nonzero(np.diff(self.offsets)))
 
     @property
     def owners(self) -> IntArray:
@@ -97,15 +98,17 @@ def _functions(marginal: Marginal, size: int) -> tuple[list[float], FloatArray]:
     t = (nodes - centre) / width
     row = [_PLAIN, centre, width, 0.0, 1.0]
     seeds = [t, t**2, t**3]
-    if len(nodes) > _FEW_LEVELS and (warp := _warp(nodes, weights, weights @ t**4)):
+    if len(nodes) > _FEW_LEVELS and (warp := _warp(nodes, weights, float(weights @ t**4))):
         centre, width = warp
         u = (nodes - centre) / width
-        shift = weights @ np.arcsinh(u)
-        spread = np.sqrt(weights @ (np.arcsinh(u) - shift) ** 2)
+        shift = float(weights @ np.arcsinh(u))
+        spread = float(weights @ (np.arcsinh(u) - shift) ** 2) ** 0.5
         t = (np.arcsinh(u) - shift) / spread
         row, seeds = [_WARPED, centre, width, shift, spread], [t, u, t**2, t**3]
     s = t / np.hypot(t, _KNEE)
-    row += [_KNEE, s[0], s[-1]]
+    ends = (np.where(np.isfinite(marginal.support), marginal.support, nodes[[0, -1]]) - centre) / width
+    ends = (np.arcsinh(ends) - row[3]) / row[4] if row[0] == _WARPED else ends
+    row += [_KNEE, *(ends / np.hypot(ends, _KNEE))]
     table = _orthonormalise(seeds, s, weights, min(size, len(nodes) - 1))
     if isinstance(marginal, Discrete):
         table = table[: _tame_count(row, table, nodes, weights, len(seeds))]
@@ -138,7 +141,7 @@ def _warp(nodes: FloatArray, weights: FloatArray, kurtosis: float) -> tuple[floa
         rows /= np.abs(rows).max(axis=-1, keepdims=True) + 1e-300
         return 1 - (rows @ scores) ** 2 / (np.sum(rows**2, axis=-1) * (scores @ scores) + 1e-300)
 
-    plain = misfit(quantiles)
+    plain = float(misfit(quantiles))
     if plain < _GOOD_SHAPE and kurtosis < 4.5:
         return None
     if nodes[0] > 0 and misfit(np.log(quantiles)) < min(_GOOD_SHAPE, 0.7 * plain):

@@ -91,7 +91,7 @@ class BayesianChaos(Surrogate):
         self.basis_, seed = Basis.build(self.inputs_, len(X)), draw_seed(self.random_state)
 
         def fit(y: FloatArray) -> Expansion:
-            if is_constant(y) or self.basis_.is_empty:
+            if is_constant(y) or not self.basis_.varying:
                 return Expansion.constant(float(np.median(y)))
             return fit_output(self.basis_, X, y, seed).expansion
 

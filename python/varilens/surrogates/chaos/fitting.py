@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +16,9 @@ from varilens.surrogates.chaos.expansion import Expansion
 from varilens.surrogates.chaos.posterior import BLOCK_ROWS, Posterior, Runs
 from varilens.surrogates.chaos.search import Search
 
-T = dict(held=60, r1=12, r2=6)
+_LEAST_HELD_OUT = 60
+_ROUNDS = 13
+_ROUNDS_PER_SHARE = 30  # after a fifth of the runs is put back, 6 more rounds
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -50,11 +53,14 @@ def fit_output(basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: Int
     held_out, misses = [], []
     for fold in _folds(places[shuffled]):
         search = Search(basis)
-        search.run(runs.subset(np.delete(shuffled, fold)[:BLOCK_ROWS]), T["r1"])
+        search.run(runs.subset(np.delete(shuffled, fold)[:BLOCK_ROWS]), _ROUNDS)
         unseen = runs.subset(shuffled[fold])
         held_out.append(shuffled[fold])
         misses.append(unseen.y - search.model.about.evaluate(basis, unseen.values))
-    search.run(runs if len(runs) <= BLOCK_ROWS else runs.subset(shuffled[:BLOCK_ROWS]), T["r2"])
+    search.run(
+        runs if len(runs) <= BLOCK_ROWS else runs.subset(shuffled[:BLOCK_ROWS]),
+        math.ceil(_ROUNDS_PER_SHARE * max(len(misses[-1]) / len(runs), 0.1)),
+    )
     posterior = Posterior(search.model, runs)
 
     errors, expected = posterior.leave_one_out()
@@ -68,10 +74,10 @@ def fit_output(basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: Int
 def _folds(places: IntArray) -> list[slice]:
     """Enough folds of the sorted ``places`` to judge the error by, each at most a fifth of them."""
     count = len(places)
-    size = min(math.ceil(count / 5), max(T["held"], min(count // 10, BLOCK_ROWS)))
-    ends = np.arange(size, min(T["held"], count) + size, size).clip(max=count)
+    size = min(math.ceil(count / 5), max(_LEAST_HELD_OUT, min(count // 10, BLOCK_ROWS)))
+    ends = np.arange(size, min(_LEAST_HELD_OUT, count) + size, size).clip(max=count)
     edges = np.unique(np.append(0, np.searchsorted(places, places[ends - 1], side="right")))
-    folds = [slice(low, high) for low, high in zip(edges, edges[1:], strict=False)]
+    folds = [slice(low, high) for low, high in pairwise(edges)]
     return [fold for fold in folds if fold.stop - fold.start < count] or [slice(0, 1)]
 
 

@@ -46,27 +46,21 @@ class Model:
 
     terms: IntArray
     variances: FloatArray  # of the terms' coefficients
-    product_variances: FloatArray  # of the normalised e_2, e_3...
+    product_variances: FloatArray  # of beta_2, beta_3...
     noise: float
     about: Expansion
 
-    def design(self, runs: Runs) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """A row for each term, each normalised e_m, and the mean; the target; and the norms of the e_m."""
-        basis, about, count = runs.basis, self.about, len(self.terms)
+    def design(self, runs: Runs) -> tuple[FloatArray, FloatArray]:
+        """A row for each term, each e_m and the mean; and the target."""
+        basis, count = runs.basis, len(self.terms)
         rows = count + len(self.product_variances) + 1
         design = kernels.sum_terms(runs.values, self.terms, np.ones(count), np.arange(count), rows, 1)
-        mains = about.parts(basis, runs.values)[:-1]
-        sums, slopes = kernels.symmetric_sums(mains, about.betas[:, None])
-        was_alone = about.terms[:, 1] == 0
-        owners = basis.owners
-        sizes = np.bincount(
-            owners[about.terms[was_alone, 0]], about.coefficients[was_alone] ** 2, basis.inputs
-        )
-        norms = np.sqrt(kernels.symmetric_sums(sizes[:, None], about.betas[:, None])[0][2:, 0]) + 1e-30
-        design[count:-1], design[-1] = sums[2:] / norms[:, None], 1
+        mains = self.about.parts(basis, runs.values)[:-1]
+        sums, slopes = kernels.symmetric_sums(mains, self.about.betas[:, None])
+        design[count:-1], design[-1] = sums[2:], 1
         alone = np.count_nonzero(self.terms[:, 1] == 0)  # these terms come first
-        design[:alone] *= (1 + slopes)[owners[self.terms[:alone, 0]]]
-        return design, runs.y + np.sum(slopes * mains, axis=0), norms
+        design[:alone] *= (1 + slopes)[basis.owners[self.terms[:alone, 0]]]
+        return design, runs.y + np.sum(slopes * mains, axis=0)
 
 
 class Posterior:
@@ -75,11 +69,13 @@ class Posterior:
     def __init__(self, model: Model, runs: Runs) -> None:
         self.model, self.runs = model, runs
         variances = np.concatenate([model.variances, model.product_variances, [_MEAN_VARIANCE]])
-        gram, moments = np.zeros((len(variances),) * 2, order="F"), np.zeros(len(variances))
-        for block in runs.blocks():
-            design, target, self._norms = model.design(block)
-            gram = blas.dsyrk(1.0, design.T, 1.0, gram, trans=1, lower=1, overwrite_c=1)
-            moments += design @ target
+        for number, block in enumerate(runs.blocks()):
+            design, target = model.design(block)
+            if number == 0:  # NumPy's product, unlike SciPy's, lets other outputs' threads run
+                gram, moments = design @ design.T, design @ target
+            else:
+                gram += design @ design.T
+                moments += design @ target
         self._only_block = (design, target) if block is runs else None
 
         factor = _cholesky(gram, model.noise / variances)
@@ -99,8 +95,7 @@ class Posterior:
     def unpack(self, columns: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The terms' coefficients and the betas in these vectors."""
         count = len(self.model.terms)
-        betas = columns[count:-1] / self._norms[:, None]
-        return columns[:count], np.vstack([np.zeros((2, columns.shape[1])), betas])
+        return columns[:count], np.vstack([np.zeros((2, columns.shape[1])), columns[count:-1]])
 
     def residuals(self) -> FloatArray:
         return np.concatenate([target - self.mean @ design for design, target in self._designs()])
@@ -131,7 +126,7 @@ class Posterior:
     def _designs(self) -> Iterator[tuple[FloatArray, FloatArray]]:
         if self._only_block:
             return iter([self._only_block])
-        return (self.model.design(block)[:2] for block in self.runs.blocks())
+        return (self.model.design(block) for block in self.runs.blocks())
 
 
 def _cholesky(gram: FloatArray, ridge: FloatArray) -> FloatArray:
@@ -139,7 +134,7 @@ def _cholesky(gram: FloatArray, ridge: FloatArray) -> FloatArray:
     diagonal = gram.diagonal().copy()
     for margin in 10.0 ** np.arange(-14, 1, 2):
         np.fill_diagonal(gram, diagonal * (1 + margin) + ridge)
-        factor, failed = lapack.dpotrf(gram, lower=1)
+        factor, failed = lapack.dpotrf(gram.T, lower=1)
         if not failed:
             return factor
     raise FloatingPointError("the fit's equations are not finite")

@@ -7,7 +7,7 @@ learned weights, so that single terms can vanish or stand out.
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import lapack
 
 from varilens._checks import FloatArray
 from varilens.surrogates.chaos.basis import Basis, IntArray
@@ -24,6 +24,7 @@ _SHARED, _PER_INPUT = [2, 0.5, 2, 0.5, 1.5], [2.5, 0.4, 1, 1, 1]
 _SHARED_IN_INTERACTIONS, _PER_INPUT_IN_INTERACTIONS = [2, 0.3, 1, 0.5, 1], [1, 1]  # the last: 1 and log j
 _ORDERS = [0.01, 2] + [3] * (MAX_ORDER - 2)
 _NEWTON_STEPS = 3
+_LONGEST_STEP = 3  # in any log tau
 _CURVATURE = 0.3  # of the likelihood in log tau; 1/2 if there were no multipliers
 
 
@@ -56,7 +57,7 @@ class Prior:
         self._usual[:3] = -1 - np.log(inputs), -0.3, -2
         self._parameters = self._usual
         self._weights = _USUAL_WEIGHTS
-        self._functions = len(owners)
+        self._functions, self._transposed = len(owners), self._factors.T.tocsr()
 
     def log_factors(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """By function, alone and in interactions (0 for the constant); and by order, from 1."""
@@ -66,46 +67,52 @@ class Prior:
         return np.append(0, alone), np.append(0, joint), orders
 
     def trend(self, terms: IntArray) -> FloatArray:
-        return self._trend(self._incidence(terms))
-
-    def learn(self, terms: IntArray, squares: FloatArray, errors: FloatArray) -> "Shrinkage":
-        """Adapt to estimates of the coefficients, given as their squares and their errors' variances."""
-        incidence = self._incidence(terms)
-        factor = None
-        for _ in range(_NEWTON_STEPS):
-            found = Shrinkage(self._trend(incidence), self._weights, squares, errors)
-            informative = found.chances * found.kept
-            slopes = np.sum(informative * (squares / found.spreads - 1), axis=0) / 2
-            curvatures = np.sum(informative * found.kept, axis=0) + slopes.clip(0)
-            inner = incidence.T @ (incidence * (_CURVATURE * curvatures[:, None]))
-            hessian = (self._factors.T @ inner @ self._factors).toarray() + np.diag(self._precisions)
-            factor = cho_factor(hessian, check_finite=False)
-            gradient = self._factors.T @ (incidence.T @ slopes) - self._precisions * (
-                self._parameters - self._usual
-            )
-            step = cho_solve(factor, gradient, check_finite=False)
-            largest = np.max(np.abs(incidence @ (self._factors @ step)) * np.sqrt(curvatures).clip(0, 1))
-            self._parameters = self._parameters + step * (3 / max(largest, 3))
-            counts = found.chances @ found.kept[len(_MULTIPLIERS) // 2] + 10 * _USUAL_WEIGHTS
-            self._weights = counts / counts.sum()
-        return Shrinkage(self._trend(incidence), self._weights, squares, errors)
+        return _bounded_exp(self._sums(self._marks(terms), self._parameters))
 
     def shrinkage(self, terms: IntArray, squares: FloatArray, errors: FloatArray) -> "Shrinkage":
         return Shrinkage(self.trend(terms), self._weights, squares, errors)
 
-    def _incidence(self, terms: IntArray) -> sparse.csr_array:
-        """A row for each term, which marks its log factors."""
-        orders = np.count_nonzero(terms, axis=1)
-        columns = np.column_stack(
-            [terms + self._functions * (orders > 1)[:, None], 2 * self._functions + orders]
-        )
-        present = np.column_stack([terms, orders]) > 0
-        starts = np.append(0, np.cumsum(orders + 1))
-        shape = len(terms), self._factors.shape[0]
-        return sparse.csr_array((np.ones(starts[-1]), columns[present] - 1, starts), shape=shape)
+    def learn(self, terms: IntArray, squares: FloatArray, errors: FloatArray) -> "Shrinkage":
+        """Adapt to estimates of the coefficients, given as their squares and their errors' variances."""
+        marks = self._marks(terms)
+        logs = self._sums(marks, self._parameters)
+        found = Shrinkage(_bounded_exp(logs), self._weights, squares, errors)
+        factor = self._hessian_factor(marks, _CURVATURE * found.derivatives()[1])
+        for _ in range(_NEWTON_STEPS):
+            slopes, curvatures = found.derivatives()
+            by_factor = np.bincount(marks[1], slopes[marks[0]], self._factors.shape[0])
+            gradient = self._transposed @ by_factor - self._precisions * (self._parameters - self._usual)
+            direction = lapack.dpotrs(factor, gradient)[0]
+            changes = self._sums(marks, direction)
+            length = _LONGEST_STEP / max(
+                np.max(np.abs(changes) * np.sqrt(curvatures).clip(0, 1)), _LONGEST_STEP
+            )
+            self._parameters, logs = self._parameters + length * direction, logs + length * changes
+            counts = found.chances @ found.kept[len(_MULTIPLIERS) // 2] + 10 * _USUAL_WEIGHTS
+            self._weights = counts / counts.sum()
+            found = Shrinkage(_bounded_exp(logs), self._weights, squares, errors)
+        return found
 
-    def _trend(self, incidence: sparse.csr_array) -> FloatArray:
-        return np.exp(np.clip(incidence @ (self._factors @ self._parameters), -60, 2))
+    def _marks(self, terms: IntArray) -> tuple[IntArray, IntArray]:
+        """The log factors of each term, as pairs (term, factor)."""
+        orders = np.count_nonzero(terms, axis=1)
+        rows, columns = np.nonzero(terms)
+        functions = terms[rows, columns] - 1 + self._functions * (orders[rows] > 1)
+        return np.append(rows, np.arange(len(terms))), np.append(functions, 2 * self._functions + orders - 1)
+
+    def _sums(self, marks: tuple[IntArray, IntArray], parameters: FloatArray) -> FloatArray:
+        return np.asarray(np.bincount(marks[0], (self._factors @ parameters)[marks[1]]), float)
+
+    def _hessian_factor(self, marks: tuple[IntArray, IntArray], curvatures: FloatArray) -> FloatArray:
+        shape = len(curvatures), self._factors.shape[0]
+        weighted = sparse.csr_array((np.sqrt(curvatures)[marks[0]], marks), shape=shape)
+        hessian = (self._transposed @ (weighted.T @ weighted).T @ self._factors).toarray()
+        hessian[np.diag_indices_from(hessian)] += self._precisions
+        return lapack.dpotrf(hessian.T, overwrite_a=1)[0]
+
+
+def _bounded_exp(logs: FloatArray) -> FloatArray:
+    return np.exp(np.clip(logs, -60, 2))
 
 
 class Shrinkage:
@@ -122,6 +129,12 @@ class Shrinkage:
             np.exp(np.maximum(exponents - exponents[-1], -300)) * weights[:, None] / np.sqrt(self.spreads)
         )
         self.chances = chances / chances.sum(axis=0)
+
+    def derivatives(self) -> tuple[FloatArray, FloatArray]:
+        """Of each term's log likelihood by log tau: the slope, and a stand-in for the curvature."""
+        informative = self.chances * self.kept
+        slopes = np.sum(informative * (self._squares / self.spreads - 1), axis=0) / 2
+        return slopes, np.sum(informative * self.kept, axis=0) + slopes.clip(0)
 
     def variances(self) -> FloatArray:
         """The variance of the normal prior that has the same posterior mean."""

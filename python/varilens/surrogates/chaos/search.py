@@ -11,8 +11,16 @@ from varilens.surrogates.chaos.expansion import MAX_ORDER, Expansion
 from varilens.surrogates.chaos.posterior import Model, Posterior, Runs
 from varilens.surrogates.chaos.prior import Prior
 
-T = dict(par=250, fac=100, damp=0.7, keep=0.01, sig=9, cap0=500, capd=2, pool=3, grow=6, tol=0.95, pat=2)
-_MAX_TERMS = 1500
+_FIRST_TERMS, _GROWTH = 200, 1.23  # the most terms in the first round, and the factor in each further one
+_USUAL_TERMS, _MAX_TERMS = 500, 1500
+_PARENTS, _FACTORS = 160, 100  # candidates are their products
+_CANDIDATES_PER_TERM = 3
+_LEAST_WORTH = 0.04  # a term's prior variance, against the variance with which the runs measure it
+_STEP = 0.7  # how far a prior variance moves to its new value, in logarithms
+_PRODUCT_EVIDENCE = 9  # a squared z-score
+_LARGEST_BETA = 10  # beta_m is about this to the power m - 1 if the mean is a tenth of the spread
+_LEAST_ROUNDS = 8
+_STALLED = 0.95  # two rounds that leave this share of the error end the search
 _MAX_PRODUCT_ORDER = 8
 _LEAST_NOISE = 1e-13
 
@@ -32,17 +40,17 @@ class Search:
         self._lineage: tuple[IntArray, FloatArray] | None = None
 
         terms = self._singles[self._degrees[1:] <= 2]
-        orders = min(_MAX_PRODUCT_ORDER, np.count_nonzero(np.diff(basis.offsets)))
+        orders = min(_MAX_PRODUCT_ORDER, basis.varying)
         nothing = replace(Expansion.constant(0.0), betas=np.zeros(orders + 1))
-        self.model = Model(terms, self._prior.trend(terms), 0.02 * 0.2 ** np.arange(orders - 1), 0.1, nothing)
+        self.model = Model(terms, self._prior.trend(terms), np.full(orders - 1, 0.1), 0.1, nothing)
 
     def run(self, runs: Runs, rounds: int) -> None:
         """Improve the model until its error stops falling, for at most ``rounds`` rounds."""
         errors = []
         for _ in range(rounds):
             errors.append(self._round(runs))
-            recent, earlier = errors[-T["pat"] :], errors[: -T["pat"]]
-            if earlier and self._rounds > 4 and min(recent) > T["tol"] * min(earlier):
+            recent, earlier = errors[-2:], errors[:-2]
+            if earlier and self._rounds >= _LEAST_ROUNDS and min(recent) > _STALLED * min(earlier):
                 break
 
     def _round(self, runs: Runs) -> float:
@@ -58,8 +66,8 @@ class Search:
         )
 
         self._rounds += 1
-        limit = min(max(T["cap0"], len(runs) // T["capd"]), _MAX_TERMS, 3 * len(runs) + 50)
-        limit = int(limit * min((self._rounds + 1) / T["grow"], 1)) + len(self._linear)
+        limit = min(max(_USUAL_TERMS, len(runs) // 2), _MAX_TERMS, 3 * len(runs) + 50)
+        limit = int(min(limit, _FIRST_TERMS * _GROWTH**self._rounds)) + len(self._linear)
         parents = self._parents(*(self._lineage or (model.terms, alone.energies())))
         new, overlaps, norms = self._candidates(runs, residuals, parents, free / len(runs) / noise, limit)
         norms = norms * free / len(runs) + 1e-30  # what is left of each after the fit has taken its part
@@ -70,11 +78,11 @@ class Search:
         self._lineage = terms, learned.energies()
 
         variances = learned.variances()
-        variances[:count] = variances[:count] ** T["damp"] * model.variances ** (1 - T["damp"])
+        variances[:count] = variances[:count] ** _STEP * model.variances ** (1 - _STEP)
         worth = variances * len(runs) / noise
         worth[(terms[:, 1] == 0) & (self._degrees[terms[:, 0]] == 1)] = np.inf
         kept = _largest(worth, limit)
-        kept = kept[worth[kept] > T["keep"]]
+        kept = kept[worth[kept] > _LEAST_WORTH]
         kept = kept[np.lexsort(terms[kept].T)]  # main effects first
         self.model = Model(
             terms[kept], variances[kept], self._product_variances(posterior), noise, posterior.expansion
@@ -87,11 +95,12 @@ class Search:
             return posterior.model.product_variances
         products = slice(len(posterior.model.terms), -1)
         squares, errors = posterior.estimates[products] ** 2, posterior.errors[products]
-        return np.maximum(squares - T["sig"] * errors, 1e-3 * errors).clip(1e-20, 1)
+        largest = _LARGEST_BETA ** (2.0 * np.arange(1, len(errors) + 1))
+        return np.clip(squares - _PRODUCT_EVIDENCE * errors, np.clip(1e-3 * errors, 1e-20, 1e-2), largest)
 
     def _parents(self, terms: IntArray, energies: FloatArray) -> IntArray:
         """The terms to extend by one function: the linear ones, the largest, and those less one function."""
-        leading = _largest(energies, 6 * T["par"])
+        leading = _largest(energies, 6 * _PARENTS)
         terms, energies = terms[leading], energies[leading]
         relatives, weights = [self._linear, terms], [np.full(len(self._linear), np.inf), energies]
         for position in range(MAX_ORDER):
@@ -101,7 +110,7 @@ class Search:
         parents = np.vstack(relatives)
         _, first, which = np.unique(self._keys[parents].sum(axis=1), return_index=True, return_inverse=True)
         parents = parents[
-            first[_largest(np.bincount(which, np.concatenate(weights)), T["par"] + len(self._linear) // 2)]
+            first[_largest(np.bincount(which, np.concatenate(weights)), _PARENTS + len(self._linear))]
         ]
         return parents[parents[:, -1] == 0]
 
@@ -111,7 +120,7 @@ class Search:
         """New terms that the prior or the residual favours, their overlaps with it, and squared norms."""
         alone, joint, orders = self._prior.log_factors()
         promise = np.where(self._degrees == 1, np.inf, np.maximum(joint, alone - 2))[1:]
-        factors = 1 + _largest(promise, max(T["fac"], 2 * len(self._linear)))
+        factors = 1 + _largest(promise, max(_FACTORS, 2 * len(self._linear)))
 
         # Every parent times every factor is two matrix products.
         count, values = len(parents), runs.values
@@ -130,7 +139,7 @@ class Search:
         holds[np.arange(count)[:, None], self._owners[parents]] = True
         scores[holds[:, self._owners[factors]]] = -np.inf
 
-        best = _largest(scores.ravel(), T["pool"] * limit + 2 * len(self.model.terms))
+        best = _largest(scores.ravel(), _CANDIDATES_PER_TERM * limit + 2 * len(self.model.terms))
         best = best[scores.flat[best] > -9]
         children = parents[best // len(factors)]
         children[:, -1] = factors[best % len(factors)]
@@ -143,6 +152,6 @@ class Search:
         return terms[new], overlaps[new], norms[new]
 
 
-def _largest(values: FloatArray, count: int) -> IntArray:
+def _largest(values: np.ndarray, count: int) -> IntArray:
     """The positions of the ``count`` largest values, in no particular order."""
     return np.arange(len(values)) if count >= len(values) else np.argpartition(-values, count)[:count]

@@ -108,7 +108,7 @@ class Variances:
         second = np.einsum("gjs,hjs->ghs", paired, counts)
 
         def with_others(presence: float) -> FloatArray:
-            """For each g, the weighted coefficients of P_g times the product of the others' 1 + presence P_h."""
+            """For each g, the weighted sum of the coefficients of P_g prod_(h != g) (1 + presence P_h)."""
             before = np.zeros((len(groups), *weights.shape))
             before[0, 0] = 1
             for g in range(1, len(groups)):
@@ -129,4 +129,4 @@ class Variances:
         shapley = sum(
             weight / 2 * with_others((node + 1) / 2) for node, weight in zip(nodes, rule, strict=True)
         )
-        return first, with_others(1.0), shapley, second
+        return first, with_others(1.0), np.asarray(shapley), second

@@ -1,0 +1,131 @@
+"""Measure the error of analyze's indices, and how often its intervals hold the truth. Prints Markdown."""
+
+import argparse
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+import varilens as vl
+from suites._functions import PROBLEMS
+
+
+def cached(folder, key, compute):
+    path = folder / f"{key}.pickle"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(compute()))
+    return pickle.loads(path.read_bytes())
+
+
+def reference(problem, cache):
+    """Indices by quasi-Monte Carlo, which shares nothing with the fit, and their own uncertainty."""
+
+    def compute():
+        samples = 2**21 if len(problem.distributions) <= 10 else 2**24 // len(problem.distributions)
+        result = vl.monte_carlo(problem.function, problem.distributions, samples)
+        return indices(result), np.diff(intervals(result))[..., 0] / 2
+
+    return cached(cache, f"reference {problem.name}", compute)
+
+
+def indices(result):
+    return np.array([result.first_order, result.total_order])
+
+
+def intervals(result):
+    return np.array([result.first_order_interval, result.total_order_interval])
+
+
+def table(problem, seed, method="lhs"):
+    return problem.table(vl.Inputs(problem.distributions).sample(problem.runs, method, seed), seed + 1000)
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def header(*titles):
+    row(*titles)
+    print("|---" + "|--:" * (len(titles) - 1) + "|")
+
+
+def known(designs, cache):
+    """Functions that were among those that the method was tuned on."""
+    models = vl.models
+    header("Function", "Inputs", "Runs", "Error")
+    for name, model, sizes in [
+        ("Ishigami", models.ishigami(), [200]),
+        ("g-function", models.g_function(), [400, 2000]),
+        ("Borehole", models.borehole(), [100, 200]),
+        ("f_delta, delta = 1e-3", models.f_delta(1e-3), [900]),
+        ("Genetic oscillator", models.oscillator(), [150, 500, 3000]),
+    ]:
+        for runs in sizes:
+            samples = [model.inputs.sample(runs, random_state=seed) for seed in range(designs)]
+            errors = [
+                np.abs(indices(vl.analyze(X, model(X), model.inputs)) - indices(model)).max() for X in samples
+            ]
+            row(name, len(model.inputs), f"{runs:,}", f"{np.median(errors):.1e}")
+
+
+def unseen(designs, cache):
+    """Further functions, beside OpenTURNS on the same runs."""
+    from suites._openturns import search
+
+    header("Function", "Kind", "Inputs", "Runs", "varilens", "OpenTURNS", "Ratio")
+    ratios = []
+    for problem in PROBLEMS:
+        truth, errors = reference(problem, cache)[0], []
+        for seed in range(designs):
+            arguments = *table(problem, seed), problem.distributions
+            peer = cached(cache, f"openturns {problem.name} {seed}", lambda given=arguments: search(*given))[
+                0
+            ]
+            errors.append([np.abs(found - truth).max() for found in (indices(vl.analyze(*arguments)), peer)])
+        ours, theirs = np.median(errors, axis=0)
+        ratios.append(theirs / ours)
+        sizes = len(problem.distributions), problem.runs
+        row(problem.name, problem.kind, *sizes, f"{ours:.1e}", f"{theirs:.1e}", f"{theirs / ours:.1f}")
+    row("Geometric mean", *[""] * 5, f"{np.exp(np.mean(np.log(ratios))):.1f}")
+
+
+def coverage(designs, cache):
+    """With declared inputs on Latin hypercubes, and with none declared on random designs."""
+    header(
+        "Function", "Declared: held", "width", "width / error", "Undeclared: held", "width", "width / error"
+    )
+    shares = []
+    for problem in PROBLEMS:
+        truth, doubt = reference(problem, cache)
+        cells, matters = [], truth > 0.01
+        for method, declared in (("lhs", problem.distributions), ("random", None)):
+            results = [vl.analyze(*table(problem, seed, method), declared) for seed in range(designs)]
+            low, high = np.moveaxis([intervals(result) for result in results], -1, 0)
+            errors = np.abs([indices(result) - truth for result in results])
+            held = (low - doubt <= truth) & (truth <= high + doubt)
+            width = np.median((high - low)[:, matters])
+            shares.append([held.mean(), held[:, matters].mean()])
+            cells += [f"{held.mean():.0%}", f"{width:.1e}", f"{width / errors[:, matters].mean():.0f}"]
+        row(problem.name, *cells)
+    for name, (declared, undeclared) in zip(
+        ("Mean", "Mean, indices above 0.01"), np.reshape(shares, (-1, 2, 2)).mean(axis=0).T, strict=True
+    ):
+        row(name, f"{declared:.0%}", "", "", f"{undeclared:.0%}", "", "")
+
+
+def main():
+    tables = {"known": (known, 5), "unseen": (unseen, 3), "coverage": (coverage, 20)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("--designs", type=int, help="for each function")
+    parser.add_argument(
+        "--cache", type=Path, default=Path("build/accuracy"), help="for references and the peer"
+    )
+    arguments = parser.parse_args()
+    measure, designs = tables[arguments.table]
+    measure(arguments.designs or designs, arguments.cache)
+
+
+if __name__ == "__main__":
+    main()
