@@ -1,0 +1,127 @@
+// K(y) and M(y) for a batch of samples.
+#pragma once
+
+#include <algorithm>
+
+#include "common/buffer.hpp"
+#include "eigen/batch.hpp"
+#include "eigen/pencil.hpp"
+
+namespace varilens::eigen {
+
+// y = A x, for the symmetric A that has `values` in the lower triangle `pattern`.
+template <class Value, class P>
+void multiply(const AffineMatrix& pattern, const Value* values, const P* x, P* y) {
+  const int* rows = pattern.rows.data();
+  // Going backwards, y[col] is first written by its own column, so nothing needs clearing.
+  for (int col = pattern.size() - 1; col >= 0; --col) {
+    const int first = pattern.column_start[col];
+    const int last = pattern.column_start[col + 1];
+    const P x_col = x[col];
+    P sum = values[first] * x_col;
+    for (int e = first + 1; e < last; ++e) {
+      sum += values[e] * x[rows[e]];
+      y[rows[e]] += values[e] * x_col;
+    }
+    y[col] = sum;
+  }
+}
+
+template <class P>
+class Matrices {
+ public:
+  explicit Matrices(const Pencil& pencil)
+      : pencil_(pencil),
+        weights_(pencil.parameters + 1, splat<P>(1)),
+        stiffness_(pencil.stiffness.entries()),
+        mass_(pencil.mass.entries()) {
+    if (!pencil.constant_mass) return;
+    evaluate(pencil.mass, mass_);
+    for (const P value : mass_) shared_mass_.push_back(lane(value, 0));
+  }
+
+  // Takes one sample for each lane; spare lanes repeat the last. Returns the lanes whose entries are finite.
+  Mask<P> assign(MatrixView<const double> samples) {
+    for (Index m = 0; m < pencil_.parameters; ++m) {
+      for (int l = 0; l < samples_in<P>; ++l) {
+        set_lane(weights_[m + 1], l, samples(std::min<Index>(l, samples.rows - 1), m));
+      }
+    }
+    const Mask<P> finite = evaluate(pencil_.stiffness, stiffness_);
+    return pencil_.constant_mass ? finite : finite && evaluate(pencil_.mass, mass_);
+  }
+
+  const Pencil& pencil() const { return pencil_; }
+  const P* stiffness() const { return stiffness_.data(); }
+  const P* mass() const { return mass_.data(); }
+  P stiffness_diagonal(int i) const { return stiffness_[pencil_.stiffness.column_start[i]]; }
+  P mass_diagonal(int i) const { return mass_[pencil_.mass.column_start[i]]; }
+
+  // The weighted sum of one number for each term.
+  P combine(std::span<const double> per_term) const {
+    P sum{};
+    for (std::size_t t = 0; t < per_term.size(); ++t) sum += per_term[t] * weights_[t];
+    return sum;
+  }
+
+  void multiply_mass(const P* x, P* y) const {
+    if (pencil_.constant_mass) {
+      multiply(pencil_.mass, shared_mass_.data(), x, y);
+    } else {
+      multiply(pencil_.mass, mass_.data(), x, y);
+    }
+  }
+
+  // How far from zero round-off alone can put the eigenvalue of the mass-normalised mode x, if it was
+  // computed at `shift`. Weighing K by the mode keeps stiff parts that do not move (penalties) out of it.
+  P round_off_floor(const P* x, P shift) const {
+    const AffineMatrix& pattern = pencil_.stiffness;
+    P sum = 4 * lane_abs(shift);
+    for (int col = 0; col < pattern.size(); ++col) {
+      P column = stiffness_diagonal(col) * x[col];
+      column = lane_abs(column);
+      for (int e = pattern.column_start[col] + 1; e < pattern.column_start[col + 1]; ++e) {
+        column += 2 * lane_abs(stiffness_[e] * x[pattern.rows[e]]);
+      }
+      sum += column * lane_abs(x[col]);
+    }
+    return 4 * epsilon * sum;
+  }
+
+  // A quick proof that M is positive semidefinite; it covers lumped masses and linear triangles.
+  Mask<P> mass_is_diagonally_dominant(P* off_diagonal) const {
+    const AffineMatrix& pattern = pencil_.mass;
+    std::fill_n(off_diagonal, pattern.size(), P{});
+    Mask<P> dominant = !Mask<P>{};
+    for (int col = 0; col < pattern.size(); ++col) {
+      for (int e = pattern.column_start[col] + 1; e < pattern.column_start[col + 1]; ++e) {
+        off_diagonal[col] += lane_abs(mass_[e]);
+        off_diagonal[pattern.rows[e]] += lane_abs(mass_[e]);
+      }
+      dominant = dominant && mass_diagonal(col) * (1 + 64 * epsilon) >= off_diagonal[col];
+    }
+    return dominant;
+  }
+
+ private:
+  Mask<P> evaluate(const AffineMatrix& matrix, Buffer<P>& values) const {
+    P nan_unless_finite{};
+    const AffineMatrix::Part* part = matrix.parts.data();
+    const AffineMatrix::Part* end = part + matrix.parts.size();
+    for (int e = 0; e < matrix.entries(); ++e) {
+      P sum{};
+      for (; part != end && part->entry == e; ++part) sum += part->value * weights_[part->term];
+      values[e] = sum;
+      nan_unless_finite += 0 * sum;
+    }
+    return nan_unless_finite == 0;
+  }
+
+  const Pencil& pencil_;
+  Buffer<P> weights_;
+  Buffer<P> stiffness_;
+  Buffer<P> mass_;
+  std::vector<double> shared_mass_;  // a constant mass once, rather than once a lane
+};
+
+}  // namespace varilens::eigen

@@ -1,0 +1,48 @@
+#include "eigen/restarted.hpp"
+
+#include <Spectra/SymEigsSolver.h>
+
+namespace varilens::eigen {
+namespace {
+
+constexpr double residual_tolerance = 1e-13;
+
+// Spectra's thresholds are absolute, so it is shown an operator of a size near one.
+struct ScaledOperator {
+  using Scalar = double;
+
+  const Operator& apply;
+  Eigen::Index size;
+  double scale;
+
+  Eigen::Index rows() const { return size; }
+  Eigen::Index cols() const { return size; }
+  void perform_op(const double* x, double* y) const {
+    apply(x, y);
+    Eigen::Map<Eigen::VectorXd>(y, size) /= scale;
+  }
+};
+
+struct Solver : Spectra::SymEigsSolver<ScaledOperator> {
+  using SymEigsSolver::SymEigsSolver;
+
+  // eigenvalues() would leave out those that have not converged.
+  Eigen::VectorXd ritz_values() const { return m_ritz_val.head(m_nev); }
+};
+
+}  // namespace
+
+RitzPairs largest_by_restarts(const Operator& apply, const Eigen::VectorXd& start, Eigen::Index count,
+                              Eigen::Index basis_size, Eigen::Index restarts) {
+  Eigen::VectorXd image(start.size());
+  apply(start.data(), image.data());
+  ScaledOperator scaled{apply, start.size(), image.stableNorm() / start.norm()};
+  if (!std::isnormal(scaled.scale)) return {Eigen::VectorXd::Zero(count), {}};
+  Solver solver(scaled, count, basis_size);
+  solver.init(start.data());
+  solver.compute(Spectra::SortRule::LargestAlge, restarts, residual_tolerance);
+  const bool converged = solver.info() == Spectra::CompInfo::Successful;
+  return {scaled.scale * solver.ritz_values(), converged ? solver.eigenvectors() : Eigen::MatrixXd()};
+}
+
+}  // namespace varilens::eigen

@@ -1,0 +1,40 @@
+// The symbolic analysis: where the factor of K - shift M has entries. All samples share it.
+#pragma once
+
+#include <vector>
+
+#include "eigen/affine_matrix.hpp"
+
+namespace varilens::eigen {
+
+// The factor is stored, and solved with, in strips of at most this many columns.
+inline constexpr int strip_width = 4;
+
+// Consecutive columns that share their rows. Its `height` rows start with its own `width` columns.
+struct Supernode {
+  int first;
+  int width;
+  int height;
+  int children;  // how many of the latest unfinished supernodes pass their updates to it
+  Index rows;    // where its rows start in Structure::rows
+
+  Index update_size() const { return Index{height - width} * (height - width + 1) / 2; }
+  Index factor_size() const { return Index{height} * (height + 1) / 2 - update_size(); }
+};
+
+struct Structure {
+  std::vector<Supernode> supernodes;
+  std::vector<int> rows;
+  Index factor_size = 0;
+  Index stack_size = 0;  // the most update entries that wait for their parents at one time
+  int largest_front = 0;
+
+  // The unknowns must be in the order that fill_reducing_positions gives.
+  static Structure analyse(const AffineMatrix& a, const AffineMatrix& b);
+
+  std::span<const int> rows_of(const Supernode& node) const {
+    return std::span(rows).subspan(node.rows, node.height);
+  }
+};
+
+}  // namespace varilens::eigen

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <memory>
+#include <mutex>
+
+#include "eigen/lane_solver.hpp"
+#include "eigen/pencil.hpp"
+#include "eigen/single_solver.hpp"
+
+namespace varilens::eigen {
+namespace {
+
+// Past this much memory for each thread, a sweep takes one sample at a time. Its fronts are then large
+// enough to fill the registers on their own.
+constexpr Index lane_memory = Index{512} << 20;
+
+// The share of the start vector that is random, for modes that the pilot's do not resemble.
+constexpr double start_noise = 0.1;
+
+Pilot::Energies energies_of(const Pencil& pencil, const Mode& mode) {
+  Pilot::Energies energies{std::vector<double>(pencil.parameters + 1),
+                           std::vector<double>(pencil.parameters + 1)};
+  pencil.stiffness.add_energies(mode.shape.data(), energies.stiffness);
+  pencil.mass.add_energies(mode.shape.data(), energies.mass);
+  return energies;
+}
+
+class Sweep {
+ public:
+  Sweep(const Pencil& pencil, MatrixView<const double> samples, double tolerance, const SweepOutput& output,
+        Execution& execution)
+      : pencil_(pencil),
+        samples_(samples),
+        k_(static_cast<int>(output.values.cols)),
+        tolerance_(tolerance),
+        output_(output),
+        execution_(execution),
+        careful_(execution.threads()),
+        first_failure_(samples.rows) {}
+
+  void run() {
+    const std::vector<Mode>& modes = careful(0).solve(samples_.middle_rows(0, 1), k_);
+    record(0, modes);
+    if (samples_.rows == 1) return;
+    const Pilot pilot = make_pilot(modes, careful(0));
+    careful_[0].reset();
+    const bool fills_lanes = 2 * (samples_.rows - 1) >= samples_in<Lanes>;
+    if (fills_lanes && LaneSolver<Lanes>::bytes(pencil_, k_) <= lane_memory) {
+      follow<Lanes>(pilot);
+    } else {
+      follow<double>(pilot);
+    }
+    if (failure_) throw Unsolvable(*failure_);
+  }
+
+ private:
+  SingleSolver& careful(int worker) {
+    if (!careful_[worker]) careful_[worker] = std::make_unique<SingleSolver>(pencil_, execution_);
+    return *careful_[worker];
+  }
+
+  Pilot make_pilot(const std::vector<Mode>& modes, SingleSolver& solver) const {
+    Eigen::VectorXd start = solver.random_shape(start_noise);
+    for (const Mode& mode : modes)
+      start += Eigen::Map<const Eigen::VectorXd>(mode.shape.data(), start.size());
+    return {energies_of(pencil_, modes.front()),
+            energies_of(pencil_, modes.back()),
+            {start.begin(), start.end()},
+            modes.front().value - solver.shift(),
+            modes.front().value > 1e-3 * modes.back().value};
+  }
+
+  template <class P>
+  void follow(const Pilot& pilot) {
+    const bool shapes_wanted = !output_.vectors.empty() || !output_.derivatives.empty();
+    std::vector<std::unique_ptr<LaneSolver<P>>> solvers(execution_.threads());
+    execution_.parallel_for(ceil_div(samples_.rows - 1, samples_in<P>), [&](Index batch, int worker) {
+      const Index first = 1 + batch * samples_in<P>;
+      if (first > first_failure_) return;
+      auto& solver = solvers[worker];
+      if (!solver)
+        solver = std::make_unique<LaneSolver<P>>(pencil_, pilot, k_, tolerance_, shapes_wanted, execution_);
+      const auto count = static_cast<int>(std::min<Index>(samples_in<P>, samples_.rows - first));
+      const Mask<P> settled = solver->solve(samples_.middle_rows(first, count));
+      for (int l = 0; l < count; ++l) {
+        if (lane(settled, l)) {
+          record(first + l, solver->modes(l));
+        } else {
+          settle_carefully(first + l, worker);
+        }
+      }
+    });
+  }
+
+  // Keeps the failure of the lowest row, so that the error does not depend on the threads.
+  void settle_carefully(Index sample, int worker) {
+    try {
+      record(sample, careful(worker).solve(samples_.middle_rows(sample, 1), k_));
+    } catch (const Unsolvable& failure) {
+      const std::scoped_lock lock(failure_mutex_);
+      if (sample > first_failure_) return;
+      failure_ = failure;
+      first_failure_ = failure_->sample = sample;
+    }
+  }
+
+  void record(Index sample, const std::vector<Mode>& modes) const {
+    for (int i = 0; i < k_; ++i) {
+      const Mode& mode = modes[i];
+      const Index slot = sample * k_ + i;
+      output_.values(sample, i) = mode.value;
+      if (!output_.vectors.empty()) {
+        // The sign is free; making the largest entry positive makes it repeatable.
+        const double sign =
+            std::copysign(1, std::ranges::max(mode.shape, {}, [](double x) { return std::abs(x); }));
+        double* vector = &output_.vectors[slot * pencil_.size()];
+        for (int j = 0; j < pencil_.size(); ++j) vector[j] = sign * mode.shape[pencil_.position[j]];
+      }
+      if (!output_.derivatives.empty()) {
+        const Pilot::Energies energies = energies_of(pencil_, mode);
+        for (Index m = 0; m < pencil_.parameters; ++m) {
+          output_.derivatives[slot * pencil_.parameters + m] =
+              energies.stiffness[m + 1] - mode.value * energies.mass[m + 1];
+        }
+      }
+    }
+    execution_.advance(1);
+  }
+
+  const Pencil& pencil_;
+  MatrixView<const double> samples_;
+  int k_;
+  double tolerance_;
+  const SweepOutput& output_;
+  Execution& execution_;
+  std::vector<std::unique_ptr<SingleSolver>> careful_;
+  std::atomic<Index> first_failure_;
+  std::optional<Unsolvable> failure_;
+  std::mutex failure_mutex_;
+};
+
+}  // namespace
+
+void sweep(const Pencil& pencil, MatrixView<const double> samples, double tolerance,
+           const SweepOutput& output, Execution& execution) {
+  const Index k = output.values.cols;
+  const auto fits = [&](std::span<double> result, Index width) {
+    return result.empty() || std::ssize(result) == samples.rows * k * width;
+  };
+  require(k >= 1 && k <= pencil.size(), "k must be from 1 to the number of unknowns");
+  require(samples.cols == pencil.parameters, "the samples need one column for each parameter");
+  require(output.values.rows == samples.rows && fits(output.vectors, pencil.size()) &&
+              fits(output.derivatives, pencil.parameters),
+          "an output has the wrong size");
+  if (samples.rows > 0) Sweep(pencil, samples, tolerance, output, execution).run();
+}
+
+}  // namespace varilens::eigen

@@ -1,0 +1,177 @@
+"""The eigenproblem as users meet it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from varilens._checks import FloatArray, RandomState, real_array, require_finite, whole_number
+from varilens._execution import progress_bar, thread_count
+from varilens.eigen.pencil import Pencil, Solution, repeats_next
+from varilens.eigen.terms import pencil_terms
+from varilens.inputs import Inputs
+from varilens.inputs.columns import column_names, split_columns
+
+if TYPE_CHECKING:
+    from varilens.eigen.reduced import ReducedBasis
+    from varilens.eigen.tracking import TrackedModes
+
+
+class Eigenproblem:
+    """The symmetric problem (K0 + y1 K1 + y2 K2 + ...) u = lambda (M0 + y1 M1 + ...) u.
+
+    Args:
+        K: A matrix, or a list of terms [K0, K1, ...]. A matrix is a SciPy sparse array or matrix, a dense
+            array, or the path of a Matrix Market file. A term may be None, for zero.
+        M: The same for the mass, which must be positive semidefinite at every sample. None is the identity.
+        names: The names of the parameters, by which the columns of a data frame are then matched.
+
+    The methods take X, with a row for each sample and a column for each parameter. Without parameters, X is
+    left out, and the results have no axis for the samples. A sample that has no answer raises
+    `UnsolvableError`, a ValueError that names its row.
+    """
+
+    def __init__(self, K: Any, M: Any = None, names: Sequence[str] | None = None) -> None:
+        self._pencil = Pencil(*pencil_terms(K, M))
+        self._pencil.kernel  # noqa: B018  bad matrices are refused now, not at the first solve
+        self.names = () if names is None else tuple(map(str, [names] if isinstance(names, str) else names))
+        if names is not None and not len(self.names) == len(set(self.names)) == self.parameters:
+            raise ValueError(f"names must be {self.parameters} different names, one for each parameter")
+
+    @property
+    def size(self) -> int:
+        """The number of unknowns."""
+        return self._pencil.size
+
+    @property
+    def parameters(self) -> int:
+        """The number of parameters."""
+        return self._pencil.parameters
+
+    def matrices(self, x: Any = None) -> tuple[csr_array, csr_array]:
+        """K and M at one sample."""
+        return self._pencil.at(self._sample(x, "x")[0])
+
+    def eigenvalues(
+        self, X: Any = None, k: int = 6, *, threads: int | None = None, progress: bool = False
+    ) -> FloatArray:
+        """The k algebraically smallest finite eigenvalues, ascending, with multiplicity: (samples, k).
+
+        Each is right to 1e-10 of its size plus the round-off floor, and an inertia count has shown that none
+        is missing. A zero mode, which is an eigenvalue under that floor, is exactly 0.
+        """
+        return self._per_sample(X, self._solve(X, k, threads, progress).values)
+
+    def frequencies(
+        self, X: Any = None, k: int = 6, *, threads: int | None = None, progress: bool = False
+    ) -> FloatArray:
+        """The natural frequencies sqrt(lambda) / 2 pi, which are in Hz if the unit of time is the second.
+
+        An unstable mode, with lambda < 0, gets the negative frequency -sqrt(-lambda) / 2 pi.
+        """
+        values = self.eigenvalues(X, k, threads=threads, progress=progress)
+        return np.sign(values) * np.sqrt(np.abs(values)) / (2 * np.pi)
+
+    def modes(
+        self, X: Any = None, k: int = 6, *, threads: int | None = None, progress: bool = False
+    ) -> tuple[FloatArray, FloatArray]:
+        """The eigenvalues, and the eigenvectors U with U' M U = I: (samples, k) and (samples, size, k)."""
+        values, vectors, _ = self._solve(X, k, threads, progress, vectors=True)
+        return self._per_sample(X, values), self._per_sample(X, vectors.transpose(0, 2, 1))
+
+    def derivatives(self, X: Any, k: int = 6, *, threads: int | None = None) -> FloatArray:
+        """The exact d lambda / d y_m = u' (K_m - lambda M_m) u: (samples, k, parameters).
+
+        An eigenvalue within a relative 1e-7 of another has no derivative of its own, and gets NaN.
+        """
+        k = self._count(k)
+        solution = self._pencil.solve_beyond(
+            self._samples(X), k, k + 1, thread_count(threads), derivatives=True
+        )
+        repeats = np.pad(repeats_next(solution.values), [(0, 0), (1, 1)])
+        solution.derivatives[repeats[:, 1:] | repeats[:, :-1]] = np.nan
+        return self._per_sample(X, solution.derivatives[:, :k])
+
+    def track(
+        self, X: Any, k: int = 6, *, reference: Any = None, threads: int | None = None
+    ) -> "TrackedModes":
+        """Follow the first k modes by their shapes, so that each column stays one mode through crossings.
+
+        The rows of X are a path: the modes are those of its first row, and each row is matched to the one
+        before. For scattered samples give a ``reference`` sample, such as the nominal design, and every
+        row is matched to that. A mode is followed as long as it stays among the lowest 2 k + 2.
+        """
+        from varilens.eigen.tracking import track
+
+        origin = None if reference is None else self._sample(reference, "reference")
+        return track(self._pencil, self._samples(X), self._count(k), origin, thread_count(threads))
+
+    def reduce(
+        self,
+        inputs: Inputs,
+        k: int = 6,
+        rtol: float = 1e-4,
+        *,
+        max_solves: int = 300,
+        random_state: RandomState = 0,
+        threads: int | None = None,
+    ) -> "ReducedBasis":
+        """A reduced-basis surrogate for the first k eigenvalues, right to ``rtol`` over the inputs' range.
+
+        It picks its own snapshots and size. If ``max_solves`` full solves do not reach ``rtol``, it warns,
+        and its ``error_`` tells what was reached.
+        """
+        from varilens.eigen.reduction import reduce
+
+        if not isinstance(inputs, Inputs):
+            raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
+        named = dict(zip(inputs.names, np.arange(len(inputs))[:, None], strict=True))
+        order = Eigenproblem._samples(self, named)[0].astype(int)
+        if len(inputs) != self.parameters:
+            raise ValueError(
+                f"there are {len(inputs)} inputs, but the problem has {self.parameters} parameters"
+            )
+        pencil = self._pencil.reordered(np.argsort(order))
+        return reduce(pencil, inputs, self._count(k), rtol, max_solves, random_state, threads)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.size:,} unknowns, {self.parameters} parameters>"
+
+    def _count(self, k: Any) -> int:
+        return whole_number(k, "k, the number of eigenvalues,", 1, self.size)
+
+    def _samples(self, X: Any) -> FloatArray:
+        """X as a finite matrix with a column for each parameter."""
+        if X is None:
+            if self.parameters:
+                raise ValueError(f"the problem has {self.parameters} parameters, so it needs samples X")
+            return np.empty((1, 0))
+        if column_names(X):
+            X = np.column_stack(split_columns(X, self.names or None))
+        samples = real_array(X, "X")
+        if samples.ndim != 2 or samples.shape[1] != self.parameters:
+            hint = "; for the number of eigenvalues, write k=..." if samples.ndim == 0 else ""
+            raise ValueError(f"X must have shape (samples, {self.parameters}), not {samples.shape}{hint}")
+        require_finite(samples, "X")
+        return samples
+
+    def _sample(self, x: Any, name: str) -> FloatArray:
+        """One sample, given as a row or as a mapping from names to values, as a matrix with one row."""
+        if hasattr(x, "keys"):
+            x = {key: np.ravel(value) for key, value in x.items()}
+        elif x is not None:
+            x = np.atleast_2d(real_array(x, name))
+        samples = self._samples(x)
+        if len(samples) != 1:
+            raise ValueError(f"{name} must be one sample, not {len(samples)}")
+        return samples
+
+    def _solve(self, X: Any, k: int, threads: int | None, progress: bool, vectors: bool = False) -> Solution:
+        samples, k = self._samples(X), self._count(k)
+        with progress_bar(progress, len(samples), "Solving", "samples") as report:
+            return self._pencil.solve(samples, k, thread_count(threads), vectors=vectors, progress=report)
+
+    @staticmethod
+    def _per_sample(X: Any, result: FloatArray) -> FloatArray:
+        return result[0] if X is None else result
