@@ -32,13 +32,17 @@ Features = Callable[[slice, Columns], FloatArray]  # those rows and columns of H
 class Ridge:
     """The factorisation of H. Memory does not grow with the rows.
 
-    A Gram matrix is fast, but loses the directions below `GRAM_FLOOR`. If there are any, ``refined``
-    recovers them by orthogonal factorisation.
+    A Gram matrix is fast, but loses the directions below `GRAM_FLOOR`. If it resolves less than the share
+    ``needed_rank`` of the columns, an orthogonal factorisation recovers them.
     """
 
+    resolved: float  # the share of the columns that this factorisation accounts for
+    largest_norm: float  # the largest squared norm of a column
     _R: FloatArray
 
-    def __init__(self, features: Features, columns: int, Y: FloatArray, refined: bool, threads: int) -> None:
+    def __init__(
+        self, features: Features, columns: int, Y: FloatArray, needed_rank: float, threads: int
+    ) -> None:
         self._features, self._Y, self._threads = features, Y, threads
         self._order = np.arange(columns)
         self._triangular, self._floor = True, GRAM_FLOOR
@@ -46,16 +50,18 @@ class Ridge:
             self._start_by_cholesky()
             if len(self._R) == columns:
                 self._floor = QR_FLOOR
-            elif refined:
+            elif len(self._R) < needed_rank * columns:
                 self._refine()
-        elif refined:
+        elif needed_rank > 0:
             self._finish_by_qr(np.empty((0, columns)), Y[:0], features(slice(None), self._order), Y, 0.0)
         else:  # H H' is already the smaller Gram matrix, so H itself serves as R
             self._R, self._Z, self._triangular = features(slice(None), self._order), Y, False
             self._outside = np.zeros(Y.shape[1])
-        self.largest_norm = float(
-            self._R[0, 0] ** 2 if self._triangular else np.sum(self._R**2, axis=0).max()
-        )
+        if self._triangular:
+            self.resolved = len(self._R) / columns if self._floor == GRAM_FLOOR else 1.0
+            self.largest_norm = float(self._R[0, 0] ** 2)
+        else:
+            self.resolved, self.largest_norm = 0.0, float(np.sum(self._R**2, axis=0).max())
 
     def _start_by_cholesky(self) -> None:
         Y, columns = self._Y, len(self._order)

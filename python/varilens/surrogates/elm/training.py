@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from varilens.surrogates._columns import standardized
 from varilens.surrogates.elm.alpha import RidgePath
 from varilens.surrogates.elm.indices import Decomposition
 from varilens.surrogates.elm.scaling import Scaling
+
+NEEDED_RANK = 0.9  # a Gram matrix that resolves this share of the neurons will do, unless alpha is given
 
 Runs = tuple[FloatArray, FloatArray]  # warped X, and Y
 
@@ -51,6 +54,7 @@ class Fit:
     alphas: FloatArray
     paths: list[RidgePath]  # for each output, in units of its spread
     unexplained: FloatArray  # by generalised cross-validation
+    complete: bool  # whether refining would change nothing
     needed_refining: bool  # whether the Gram matrix alone would have given a much worse fit
     output_weights_at: Callable[[FloatArray], FloatArray]  # for other alphas
 
@@ -88,7 +92,8 @@ class Trainer:
             layer = self.scaling.origin, self.scaling.scale, weights[:, columns], biases[columns]
             return kernels.activate(*layer, X[rows], self.threads).T
 
-        ridge = Ridge(features, len(biases), targets, refined, self.threads)
+        needed_rank = NEEDED_RANK if isinstance(self.alpha, str) else 1.0
+        ridge = Ridge(features, len(biases), targets, needed_rank * refined, self.threads)
         paths = [ridge.path(output) for output in range(Y.shape[1])]
         if isinstance(self.alpha, str):
             alphas = np.array([path.alphas[path.choose(self.alpha)] for path in paths])
@@ -104,7 +109,9 @@ class Trainer:
         )
         gram_errors = [path.gcv[path.alphas >= GRAM_FLOOR * ridge.largest_norm].min() for path in paths]
         needed_refining = bool((errors < np.array(gram_errors) / 2).any())
-        return Fit(network, alphas, paths, errors, needed_refining, output_weights)
+        return Fit(
+            network, alphas, paths, errors, ridge.resolved >= needed_rank, needed_refining, output_weights
+        )
 
     def validation_error(self, fit: Fit, validation: Runs, spread: FloatArray) -> FloatArray:
         """Each output's mean squared error, as a share of its variance."""
@@ -120,20 +127,21 @@ class Trainer:
         winner shows that it matters.
         """
         spread = standardized(final[1])[2]
+        errors = np.empty((len(sparsities), len(spread)))
         for refined in (False, True):
-            errors = np.array(
-                [
-                    self.validation_error(self.fit(p, training, refined), validation, spread)
-                    for p in sparsities
-                ]
-            )
-            best = int(np.argmin(errors.sum(axis=1)))
-            fit = self.fit(sparsities[best], final)
-            if not fit.needed_refining:
+            best, fit = 0, None
+            for i, sparsity in enumerate(sparsities):
+                candidate = self.fit(sparsity, training, refined)
+                errors[i] = self.validation_error(candidate, validation, spread)
+                if fit is None or errors[i].sum() < errors[best].sum():
+                    best, fit = i, candidate
+            if fit is None or final is not training or not fit.complete:
+                fit = self.fit(sparsities[best], final)
+            if final is training:
+                errors[best] = self.validation_error(fit, validation, spread)
+            if not fit.needed_refining or len(sparsities) == 1:
                 break
-        if final is training:
-            errors[best] = self.validation_error(fit, validation, spread)
-        return best, errors, fit
+        return best, errors, cast(Fit, fit)
 
     def tame_tails(self, fit: Fit, runs: Runs, inputs: Inputs) -> Scaling:
         """The scaling that lets the network reach as far beyond the runs as it can be trusted.
