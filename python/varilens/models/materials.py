@@ -110,7 +110,7 @@ class Materials:
             )
         for position, (key, value) in enumerate(declared.items()):
             if len(regions[key]):
-                yield regions[key], value, f"{name}_{key if isinstance(key, str | Real) else position}"
+                yield regions[key], value, f"{name}_{_region_label(key, position)}"
 
     def _field(
         self, field: Mapping[str, Any], label: str, cells: Numbers
@@ -145,6 +145,11 @@ class Materials:
     def _is_distribution(value: Any) -> bool:
         is_pair = isinstance(value, list | tuple) and len(value) == 2
         return is_pair or isinstance(value, Mapping) or hasattr(value, "support")
+
+
+def _region_label(key: Any, position: int) -> str:
+    parts = key if isinstance(key, tuple) else (key,)
+    return "_".join(str(part) if isinstance(part, str | Real) else f"region{position + 1}" for part in parts)
 
 
 def _merged(pieces: list[Piece]) -> Piece:

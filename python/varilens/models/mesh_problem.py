@@ -93,6 +93,17 @@ class MeshProblem(Eigenproblem):
         meshio.vtu.write(path, grid)
         return np.ravel(values)
 
+    def _samples(self, X: Any) -> FloatArray:
+        """A negative modulus would still give eigenvalues, though of no physical body."""
+        samples = super()._samples(X)
+        if len(negative := np.argwhere((samples < 0) & self._never_negative)):
+            row, column = negative[0]
+            raise ValueError(
+                f"input {self.names[column]!r} must not be negative, "
+                f"but it is {samples[row, column]:g} in row {row}"
+            )
+        return samples
+
     def _one_sample(self, x: Any) -> Any:
         if x is None:
             return self.inputs.from_unit(np.full((1, len(self.names)), 0.5)) if self.names else None
