@@ -47,7 +47,7 @@ void time_kernels(const Grid& grid, const std::string& kind) {
   };
   Execution execution;
   std::vector<double> volumes(mesh.cells.rows);
-  const fem::Buffer<bool> used(mesh.points.rows);
+  const fem::RawArray<bool> used(mesh.points.rows);
   const fem::Assembler assembler(mesh, execution);
   measure(name("volumes"), cells, [&] { fem::measure(mesh, volumes, used, execution); });
   measure(name("pattern"), cells, [&] { fem::find_pattern(mesh, execution); });

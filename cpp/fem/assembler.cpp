@@ -79,8 +79,8 @@ SparseRows assemble(const Pattern& pattern, std::span<const double> points, Exec
   const Index entries = std::ssize(pattern.neighbours) * block;
   require(std::max(entries, nodes * Rows) <= std::numeric_limits<std::int32_t>::max(),
           "the matrix would have more than 2,147,483,647 entries");
-  SparseRows matrix{Buffer<double>(entries), Buffer<std::int32_t>(entries),
-                    Buffer<std::int32_t>(nodes * Rows + 1)};
+  SparseRows matrix{RawArray<double>(entries), RawArray<std::int32_t>(entries),
+                    RawArray<std::int32_t>(nodes * Rows + 1)};
   matrix.starts[nodes * Rows] = static_cast<std::int32_t>(entries);
   std::vector<std::vector<double>> scratch(execution.threads());
 

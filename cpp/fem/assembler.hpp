@@ -4,17 +4,17 @@
 #include <cstdint>
 #include <span>
 
-#include "fem/buffer.hpp"
 #include "fem/mesh.hpp"
 #include "fem/pattern.hpp"
+#include "fem/raw_array.hpp"
 
 namespace varilens::fem {
 
 // A matrix in compressed sparse row form, with ascending columns.
 struct SparseRows {
-  Buffer<double> values;
-  Buffer<std::int32_t> columns;
-  Buffer<std::int32_t> starts;
+  RawArray<double> values;
+  RawArray<std::int32_t> columns;
+  RawArray<std::int32_t> starts;
 };
 
 // Finds a mesh's sparsity pattern once, then assembles any number of matrices on it. Each row is summed
@@ -38,7 +38,7 @@ class Assembler {
   Index dimension_;
   Index cells_;
   Pattern pattern_;
-  Buffer<double> points_;
+  RawArray<double> points_;
 };
 
 }  // namespace varilens::fem

@@ -107,10 +107,10 @@ Pattern find_pattern(MeshView mesh, Execution& execution) {
   mesh.check();
   const Index nodes = mesh.points.rows;
   const Index corners = std::ssize(mesh.cell_nodes());
-  Pattern pattern{.corner_starts = Buffer<std::int32_t>(nodes + 1),
-                  .corners = Buffer<std::int32_t>(corners),
-                  .slots = Buffer<Pattern::Slots>(corners),
-                  .neighbour_starts = Buffer<std::int32_t>(nodes + 1),
+  Pattern pattern{.corner_starts = RawArray<std::int32_t>(nodes + 1),
+                  .corners = RawArray<std::int32_t>(corners),
+                  .slots = RawArray<Pattern::Slots>(corners),
+                  .neighbour_starts = RawArray<std::int32_t>(nodes + 1),
                   .neighbours = {}};
   with_dimension(mesh.points.cols, [&](auto dimension) {
     find_corners<dimension>(mesh, pattern, execution);
@@ -121,7 +121,7 @@ Pattern find_pattern(MeshView mesh, Execution& execution) {
     const auto room_before = [&](Index node) {
       return node + Index{dimension} * pattern.corner_starts[node];
     };
-    Buffer<std::int32_t> spaced(room_before(nodes));
+    RawArray<std::int32_t> spaced(room_before(nodes));
     std::vector<Scratch> scratch(execution.threads());
     execution.parallel_for(ceil_div(nodes, task_size), [&](Index task, int worker) {
       const auto first = static_cast<std::int32_t>(task * task_size);
@@ -131,7 +131,7 @@ Pattern find_pattern(MeshView mesh, Execution& execution) {
     });
 
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    pattern.neighbours = Buffer<std::int32_t>(starts[nodes]);
+    pattern.neighbours = RawArray<std::int32_t>(starts[nodes]);
     for (Index first = 0; first < nodes; first += task_size) {
       const auto count = starts[std::min(first + task_size, nodes)] - starts[first];
       std::copy_n(spaced.data() + room_before(first), count, pattern.neighbours.data() + starts[first]);

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "fem/buffer.hpp"
 #include "fem/mesh.hpp"
+#include "fem/raw_array.hpp"
 
 namespace varilens::fem {
 
@@ -15,13 +15,13 @@ struct Pattern {
   using Slots = std::array<std::uint16_t, 4>;
 
   // The cells around node i are corners [corner_starts[i], corner_starts[i + 1]), in ascending order.
-  Buffer<std::int32_t> corner_starts;
-  Buffer<std::int32_t> corners;  // 4 * cell + the node's place in the cell
-  Buffer<Slots> slots;           // for each corner
+  RawArray<std::int32_t> corner_starts;
+  RawArray<std::int32_t> corners;  // 4 * cell + the node's place in the cell
+  RawArray<Slots> slots;           // for each corner
 
   // Likewise, the nodes that share a cell with node i, itself included, in ascending order.
-  Buffer<std::int32_t> neighbour_starts;
-  Buffer<std::int32_t> neighbours;
+  RawArray<std::int32_t> neighbour_starts;
+  RawArray<std::int32_t> neighbours;
 };
 
 Pattern find_pattern(MeshView mesh, Execution& execution);

@@ -1,45 +1,43 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.sparse.linalg import eigsh
 
-from varilens import fem
-from varilens.models.checkerboard import checkerboard_terms
+import varilens as vl
 
 CASES = json.loads(Path(__file__).with_name("checkerboard.json").read_text())["cases"]
 
 
-def scipy_eigenvalues(nodes, blocks, y):
-    _, terms, mass = checkerboard_terms(nodes, blocks)
-    stiffness = terms[0] + sum(weight * term for weight, term in zip(y, terms[1:], strict=True))
-    start = np.random.default_rng(0).normal(size=nodes**2)
-    return np.sort(eigsh(stiffness.tocsc(), 12, mass, sigma=0, v0=start)[0])[:9]
-
-
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_terms_give_the_reference_eigenvalues(case):
-    np.testing.assert_allclose(scipy_eigenvalues(42, 4, case["y"]), case["eigenvalues"], rtol=0, atol=1e-9)
+def test_every_reference_case_is_met():
+    found = vl.models.checkerboard().eigenvalues([case["y"] for case in CASES], k=9)
+    np.testing.assert_allclose(found, [case["eigenvalues"] for case in CASES], rtol=0, atol=1e-9)
 
 
 def test_error_falls_as_the_square_of_the_mesh_size():
     exact = 1 + 1.5 * (np.pi / 2) ** 2 * np.array([1, 1, 2, 4, 4, 5, 5, 8])
-    coarse, fine = (scipy_eigenvalues(nodes, 4, [0.5] * 16)[1:] - exact for nodes in (22, 43))
+    coarse, fine = (vl.models.checkerboard(n).eigenvalues([[0.5] * 16], k=9)[0, 1:] - exact for n in (22, 43))
     np.testing.assert_allclose(coarse / fine, 4, rtol=0.02)
 
 
 @pytest.mark.parametrize(("nodes", "blocks"), [(2, 1), (2, 3), (5, 4), (8, 3), (6, 11)])
 def test_blocks_tile_the_square(nodes, blocks):
-    mesh, terms, _ = checkerboard_terms(nodes, blocks)
-    np.testing.assert_allclose(sum(terms[1:]).toarray(), fem.stiffness(mesh).toarray(), atol=1e-13)
-    x = mesh.points[:, 0]
-    np.testing.assert_allclose([x @ (term @ x) for term in terms[1:]], 4 / blocks**2)
+    problem = vl.models.checkerboard(nodes, blocks)
+    base = problem.matrices(np.zeros(blocks**2))[0]
+    terms = [problem.matrices(y)[0] - base for y in np.eye(blocks**2)]
+    np.testing.assert_allclose(sum(terms).toarray(), vl.fem.stiffness(problem.mesh).toarray(), atol=1e-12)
+    x = problem.mesh.points[:, 0]
+    np.testing.assert_allclose([x @ (term @ x) for term in terms], 4 / blocks**2)
 
 
-def test_each_term_holds_only_its_own_entries():
-    _, terms, mass = checkerboard_terms(101, 10)
-    assert sum(term.nnz for term in terms[1:]) < 1.2 * mass.nnz
+def test_inputs_are_uniform_on_the_unit_interval():
+    assert vl.models.checkerboard(5, 2).inputs == vl.Inputs({f"y{block}": (0, 1) for block in range(4)})
+
+
+def test_many_blocks_take_little_more_room_than_one():
+    many, one = (len(pickle.dumps(vl.models.checkerboard(101, blocks))) for blocks in (10, 1))
+    assert many < 1.2 * one
 
 
 @pytest.mark.parametrize(
@@ -47,4 +45,4 @@ def test_each_term_holds_only_its_own_entries():
 )
 def test_bad_sizes_are_refused(nodes, blocks, cause):
     with pytest.raises(ValueError, match=cause):
-        checkerboard_terms(nodes, blocks)
+        vl.models.checkerboard(nodes, blocks)

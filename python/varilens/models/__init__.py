@@ -3,10 +3,12 @@
 from varilens.models.checkerboard import checkerboard
 from varilens.models.functions import KnownModel, borehole, f_delta, g_function, ishigami
 from varilens.models.genetic_oscillator import oscillator
+from varilens.models.mesh_problem import MeshProblem
 from varilens.models.physics import diffusion, elasticity
 
 __all__ = [
     "KnownModel",
+    "MeshProblem",
     "borehole",
     "checkerboard",
     "diffusion",

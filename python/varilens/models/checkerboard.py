@@ -1,24 +1,20 @@
 """Andreev's eigenvalue problem: diffusion on a square whose blocks have uncertain conductivities."""
 
-from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
 
 from varilens import fem
 from varilens._checks import FloatArray, whole_number
 from varilens.fem.selection import Numbers
 from varilens.fem.terms import place, restrict
 from varilens.inputs import Inputs
-
-if TYPE_CHECKING:
-    from varilens.models.mesh_problem import MeshProblem
+from varilens.models.mesh_problem import MeshProblem
 
 MAX_NODES = 5000
 MAX_BLOCKS = 100
 
 
-def checkerboard(nodes: int = 42, blocks: int = 4) -> "MeshProblem":
+def checkerboard(nodes: int = 42, blocks: int = 4) -> MeshProblem:
     """The problem -div(a grad u) + u = lambda u on (-1, 1)^2, with insulated walls.
 
     The square has ``blocks`` by ``blocks`` equal blocks, and a = 1 + y_m in block m = ix + blocks * iy,
@@ -27,17 +23,6 @@ def checkerboard(nodes: int = 42, blocks: int = 4) -> "MeshProblem":
 
     The result's ``inputs``, named y0, y1, ..., are uniform on [0, 1]. The first eigenvalue is always 1.
     """
-    from varilens.models.mesh_problem import MeshProblem
-
-    mesh, stiffness_terms, mass = checkerboard_terms(nodes, blocks)
-    inputs = Inputs({f"y{block}": (0.0, 1.0) for block in range(blocks**2)})
-    return MeshProblem(
-        stiffness_terms, mass, inputs.names, mesh, np.arange(nodes**2, dtype=np.int32)[:, None], inputs
-    )
-
-
-def checkerboard_terms(nodes: int, blocks: int) -> tuple[fem.Mesh, list[csr_array | coo_array], csr_array]:
-    """The mesh, the terms [K0 + M, K1, K2, ...] and the mass matrix M."""
     nodes = whole_number(nodes, "nodes", 2, MAX_NODES)
     blocks = whole_number(blocks, "blocks", 1, MAX_BLOCKS)
     mesh = _square_mesh(nodes)
@@ -48,7 +33,8 @@ def checkerboard_terms(nodes: int, blocks: int) -> tuple[fem.Mesh, list[csr_arra
         cells, shares = _overlap(nodes - 1, blocks, ix, iy)
         part, unknowns = restrict(mesh, cells, numbering)
         terms.append(place(fem.stiffness(part, shares), unknowns, nodes**2))
-    return mesh, terms, mass
+    inputs = Inputs({f"y{block}": (0.0, 1.0) for block in range(blocks**2)})
+    return MeshProblem(terms, mass, inputs.names, mesh, numbering, inputs)
 
 
 def _square_mesh(nodes: int) -> fem.Mesh:

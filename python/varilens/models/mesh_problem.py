@@ -78,8 +78,10 @@ class MeshProblem(Eigenproblem):
 
         if Path(path).suffix.lower() != ".vtu":
             raise ValueError(f"mode shapes are written as VTU, so the file's name must end in .vtu: {path}")
-        values, vectors = self.modes(self._one_sample(x), k=k, threads=threads)
-        shapes = np.moveaxis(self.on_nodes(vectors.reshape(vectors.shape[-2:])), -1, 0)
+        if x is None and self.names:
+            x = self.inputs.from_unit(np.full((1, len(self.names)), 0.5))
+        values, vectors = self.modes(self._sample(x, "x"), k=k, threads=threads)
+        shapes = np.moveaxis(self.on_nodes(vectors[0]), -1, 0)
 
         def in_space(array: FloatArray) -> FloatArray:
             """VTK takes only three components for a point or a vector."""
@@ -91,7 +93,7 @@ class MeshProblem(Eigenproblem):
             point_data={f"mode_{number}": in_space(shape) for number, shape in enumerate(shapes, 1)},
         )
         meshio.vtu.write(path, grid)
-        return np.ravel(values)
+        return values[0]
 
     def _samples(self, X: Any) -> FloatArray:
         """A negative modulus would still give eigenvalues, though of no physical body."""
@@ -103,16 +105,3 @@ class MeshProblem(Eigenproblem):
                 f"but it is {samples[row, column]:g} in row {row}"
             )
         return samples
-
-    def _one_sample(self, x: Any) -> Any:
-        if x is None:
-            return self.inputs.from_unit(np.full((1, len(self.names)), 0.5)) if self.names else None
-        if hasattr(x, "keys"):
-            x = {name: np.ravel(value) for name, value in x.items()}
-            rows = max(map(len, x.values()), default=0)
-        else:
-            x = np.atleast_2d(real_array(x, "x"))
-            rows = len(x)
-        if rows != 1:
-            raise ValueError(f"x must be one sample, not {rows}")
-        return x

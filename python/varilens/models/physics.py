@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -15,9 +15,7 @@ from varilens.fem.selection import Numbers, Selector
 from varilens.fem.terms import place, restrict
 from varilens.inputs import Inputs
 from varilens.models.materials import Expansion, Materials
-
-if TYPE_CHECKING:
-    from varilens.models.mesh_problem import MeshProblem
+from varilens.models.mesh_problem import MeshProblem
 
 # A property, and what makes its matrix from some cells, their own mesh and its values there.
 Form = tuple[Expansion, Callable[[Numbers, Mesh, FloatArray], csr_array]]
@@ -32,7 +30,7 @@ def diffusion(
     fixed: Selector | None = None,
     inputs: Inputs | Mapping[str, Any] | None = None,
     threads: int | None = None,
-) -> "MeshProblem":
+) -> MeshProblem:
     """The problem -div(conductivity grad u) + reaction u = lambda density u.
 
     It describes heat, membranes and sound: with the squared speed of sound as ``conductivity``, the
@@ -85,7 +83,7 @@ def elasticity(
     fixed_z: Selector | None = None,
     inputs: Inputs | Mapping[str, Any] | None = None,
     threads: int | None = None,
-) -> "MeshProblem":
+) -> MeshProblem:
     """Free vibration of an isotropic elastic body: -div stress(u) = lambda density u.
 
     In consistent units (m, Pa and kg/m^3, or mm, MPa and t/mm^3), the result's ``frequencies`` are in Hz.
@@ -156,9 +154,7 @@ def _problem(
     mass_forms: Sequence[Form],
     numbering: Numbers,
     inputs: Inputs | Mapping[str, Any] | None,
-) -> "MeshProblem":
-    from varilens.models.mesh_problem import MeshProblem
-
+) -> MeshProblem:
     names, declared = materials.inputs(inputs)
     size = 1 + int(numbering.max())
 
@@ -170,7 +166,7 @@ def _problem(
                 part, unknowns = restrict(materials.mesh, cells, numbering)
                 placed = place(assemble(cells, part, values), unknowns, size)
                 total = placed if total is None else (total + placed).tocoo()
-        return coo_array((size, size)) if total is None and name is None else total
+        return total
 
     K, M = ([matrix(forms, name) for name in (None, *names)] for forms in (stiffness_forms, mass_forms))
     return MeshProblem(K, M, names, materials.mesh, numbering, declared, materials.never_negative)
