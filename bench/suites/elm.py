@@ -100,7 +100,13 @@ def comparisons(threads):
             peer = partial(numpy_fit, factorise, neurons, *data)
             yield Comparison(f"SW-ELM fit, seven sparsities, {size}", ours, name, peer, fits_as_well)
 
-    for neurons, dimension, sparsity in ((100, 4, 0.5), (1000, 16, 0.9), (1000, 16, 0.0), (2000, 40, 0.9)):
+    for neurons, dimension, sparsity in (
+        (100, 4, 0.5),
+        (1000, 16, 0.9),
+        (1000, 16, 0.6),
+        (1000, 16, 0.0),
+        (2000, 40, 0.9),
+    ):
         inputs, X, y, _, _ = problem(500, dimension)
         model = vl.ELM(inputs, neurons, sparsity, alpha=1e-2, threads=threads).fit(X, y)
         size = f"{neurons:,} neurons, {dimension} inputs, p = {sparsity}"

@@ -2,7 +2,6 @@
 #include "elm/neurons.hpp"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -21,9 +20,15 @@ void check(const Layer& layer, MatrixView<const double> X) {
   require(layer.weights.cols == std::ssize(layer.biases), "each neuron needs one bias");
 }
 
-template <class Value>
-void scale_inputs(const Layer& layer, const Value* x, Value* scaled) {
-  for (Index k = 0; k < layer.weights.rows; ++k) scaled[k] = (x[k] - layer.origin[k]) * layer.scale[k];
+void exponentiate(Panel* values, Index count) {
+  for (Index j = 0; j < count; ++j) {
+    for (Lanes& value : values[j].pack) value = lane_exp(value);
+  }
+}
+
+// The buffer must have room for a whole number of packs.
+void exponentiate(double* values, Index count) {
+  for (Index j = 0; j < count; j += Panel::lanes) store(values + j, lane_exp(load<Lanes>(values + j)));
 }
 
 // The nonzero weights of each neuron.
@@ -48,9 +53,7 @@ class SparseLayer {
       }
       for (int p = 0; p < Panel::packs; ++p) values[j].pack[p] = sums[p];
     }
-    for (Index j = 0; j < count; ++j) {
-      for (Lanes& value : values[j].pack) value = lane_exp(value);
-    }
+    exponentiate(values, count);
   }
 
  private:
@@ -97,26 +100,32 @@ void predict(const Layer& layer, MatrixView<const double> output_weights, std::s
   const Index neurons = layer.weights.cols;
   require(output_weights.rows == neurons && output_weights.cols == Y.cols && std::ssize(intercepts) == Y.cols,
           "the output weights have the wrong shape");
-  std::optional<SparseLayer> sparse;  // a lone point is done sooner than this is built
-  std::once_flag built;
+  // Skipping zeros pays only if there are many, and enough points to fill a panel.
+  const auto nonzero = [](double weight) { return weight != 0; };
+  const std::span weights(layer.weights.data, X.cols * neurons);
+  std::optional<SparseLayer> sparse;
+  if (X.rows >= Panel::points && 2 * std::ranges::count_if(weights, nonzero) < std::ssize(weights)) {
+    sparse.emplace(layer);
+  }
 
   const auto network = [&]<class Value>(const Value* x, Value* y, Value* scaled) {
     Value* values = scaled + X.cols;
-    scale_inputs(layer, x, scaled);
+    for (Index k = 0; k < X.cols; ++k) scaled[k] = (x[k] - layer.origin[k]) * layer.scale[k];
     std::ranges::copy(intercepts, y);
     if constexpr (std::is_same_v<Value, Panel>) {
-      std::call_once(built, [&] { sparse.emplace(layer); });
-      for (Index first = 0; first < neurons; first += term_block) {
-        const Index count = std::min(term_block, neurons - first);
-        sparse->evaluate(first, count, scaled, values);
-        add_products(output_weights.middle_rows(first, count), values, y);
+      if (sparse) {
+        for (Index first = 0; first < neurons; first += term_block) {
+          const Index count = std::min(term_block, neurons - first);
+          sparse->evaluate(first, count, scaled, values);
+          add_products(output_weights.middle_rows(first, count), values, y);
+        }
+        return;
       }
-    } else {
-      std::ranges::copy(layer.biases, values);
-      add_products(layer.weights, scaled, values);
-      for (Index j = 0; j < neurons; j += Panel::lanes) store(values + j, lane_exp(load<Lanes>(values + j)));
-      add_products(output_weights, values, y);
     }
+    std::ranges::copy(layer.biases, values);
+    add_products(layer.weights, scaled, values);
+    exponentiate(values, neurons);
+    add_products(output_weights, values, y);
   };
   const Index operations = neurons * (X.cols + exp_operations + Y.cols);
   map_points(X, Y, X.cols + neurons + Panel::lanes, operations, execution, network);

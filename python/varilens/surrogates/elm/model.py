@@ -153,7 +153,7 @@ class ELM(Surrogate):
         with np.errstate(over="ignore"):
             variance = parts.variance * units**2
         shared: dict[str, Any] = {
-            "output_names": self.output_names_ or (),
+            "output_names": self._output_labels(),
             "mean": network.intercepts + parts.mean * units,
             "variance": variance,
             "runs": self.runs_,
@@ -186,11 +186,15 @@ class ELM(Surrogate):
         )
         return result if self.output_shape_ else result.output(0)
 
+    def _output_labels(self) -> list[str]:
+        numbered = [f"y{j + 1}" for j in range(len(self.spreads_))] if self.output_shape_ else ["y"]
+        return self.output_names_ or numbered
+
     def _doubts(self, variance_ratios: FloatArray) -> list[str]:
         """Warnings, from each output's closed-form variance over that of its runs."""
-        doubts = []
+        doubts, names = [], self._output_labels()
         for j in np.flatnonzero(self.spreads_):
-            name = self.output_names_[j] if self.output_names_ else f"y{j + 1}" if self.output_shape_ else "y"
+            name = names[j]
             if self.unexplained_[j] > 0.1:
                 doubts.append(
                     f"The fit misses {min(self.unexplained_[j], 1):.0%} of the variance of {name}, "
