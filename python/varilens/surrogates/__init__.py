@@ -6,3 +6,4 @@ from varilens.surrogates.elm import ELM as ELM
 from varilens.surrogates.network import ReLUNetwork as ReLUNetwork
 from varilens.surrogates.smolyak import Smolyak as Smolyak
 from varilens.surrogates.spectrum import SpectrumSurrogate as SpectrumSurrogate
+from varilens.surrogates.storage import load as load

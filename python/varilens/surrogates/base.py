@@ -10,6 +10,7 @@ import numpy as np
 
 from varilens._checks import FloatArray
 from varilens._execution import thread_count
+from varilens._files import FilePath
 from varilens.inputs import Inputs
 from varilens.surrogates._columns import (
     column_range,
@@ -81,6 +82,16 @@ class Surrogate:
         varies = np.ptp(true, axis=0) > 0
         shares = np.divide(missed, true.var(axis=0), out=(missed > 0).astype(float), where=varies)
         return float(1 - shares.mean())
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted surrogate, with its names and distributions, to a file for ``varilens.load``.
+
+        An existing file is replaced only once the new one is complete.
+        """
+        from varilens.surrogates.storage import save
+
+        self._require_fitted()
+        save(self, path)
 
     # What a subclass provides.
 

@@ -1,0 +1,29 @@
+"""Writing a file without ever leaving half of one."""
+
+import os
+import secrets
+from pathlib import Path
+
+FilePath = str | os.PathLike[str]
+
+
+def write_whole(target: FilePath, content: bytes) -> None:
+    """Write a file. An existing one keeps its permissions, and is replaced only once the new is on disk."""
+    path = Path(target)
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        path.write_bytes(content)
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(target)) from None
+    finally:
+        draft.unlink(missing_ok=True)

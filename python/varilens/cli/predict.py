@@ -1,0 +1,86 @@
+"""Evaluate a saved surrogate at the points in a table.
+
+Columns are matched to the surrogate's inputs by name, or in order if either has no names. The result is the
+table with a column added for each output. Points outside what the surrogate was trained on get a warning.
+"""
+
+import warnings
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from varilens.cli._options import add_threads
+from varilens.cli._output import add_output, deliver
+
+_ROUND_OFF = 1e-9  # of an input's range
+_EDGE = 0.1  # of that range: no design reaches the very ends of the bounds that it was drawn from
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("surrogate", type=Path, help="a file from 'varilens run' or from a surrogate's save")
+    parser.add_argument("points", type=Path, help="a table with a row for each point")
+    add_output(parser)
+    parser.add_argument("--sheet", help="the sheet to read, if a workbook has several tables")
+    parser.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', if the file is ambiguous"
+    )
+    add_threads(parser)
+
+
+def execute(arguments: Namespace) -> None:
+    import numpy as np
+    import pandas as pd
+
+    from varilens import Inputs, load, read_table
+    from varilens.inputs import column_names
+    from varilens.sensitivity.verdict import rows_text
+
+    surrogate = load(arguments.surrogate).set_params(threads=arguments.threads)
+    table = read_table(arguments.points, sheet=arguments.sheet, decimal=arguments.decimal)
+    names = surrogate.input_names_ or [f"x{k + 1}" for k in range(surrogate.n_features_in_)]
+    header = column_names(table) or []
+    # x1, x2... are what inputs are called when nobody has named them.
+    unnamed = names == [f"x{k + 1}" for k in range(len(names))]
+    if not header or (unnamed and not {name.casefold() for name in header} & set(names)):
+        if table.shape[1] != len(names):
+            raise ValueError(
+                f"{arguments.points} has {table.shape[1]} columns, but the surrogate takes {len(names)} "
+                f"inputs, in order or by name: {', '.join(names)}"
+            )
+        points = table.set_axis(names, axis=1)
+        table = table if header else points
+    else:
+        points = table
+    X = (surrogate.inputs_ or Inputs(dict.fromkeys(names, (0, 1)))).encode(points)
+
+    complete = np.isfinite(X).all(axis=1)
+    if not complete.all():
+        warnings.warn(f"{rows_text(~complete)} lack an input's value, and get no prediction.", stacklevel=1)
+    _warn_of_extrapolation(surrogate, names, X)
+    outputs = surrogate.output_names_ or (
+        [f"y{j + 1}" for j in range(surrogate.output_shape_[0])] if surrogate.output_shape_ else ["y"]
+    )
+    Y = np.full((len(X), len(outputs)), np.nan)
+    Y[complete] = surrogate.predict(X[complete]).reshape(-1, len(outputs))
+    while {name.casefold() for name in outputs} & {name.casefold() for name in table.columns}:
+        outputs = [f"{name}_predicted" for name in outputs]
+    table = pd.concat([table, pd.DataFrame(Y, index=table.index, columns=outputs)], axis=1)
+    deliver(table, arguments.output, arguments.surrogate, arguments.points)
+
+
+def _warn_of_extrapolation(surrogate: Any, names: list[str], X: Any) -> None:
+    from varilens.sensitivity.verdict import rows_text
+
+    for name, column, (low, high) in zip(names, X.T, surrogate.input_range_.T, strict=True):
+        span = high - low
+        least, most = surrogate.inputs_[name].support if surrogate.inputs_ else (low, high)
+        least = least if low - _EDGE * span <= least < low else low
+        most = most if high < most <= high + _EDGE * span else high
+        outside = (column < least - _ROUND_OFF * span) | (column > most + _ROUND_OFF * span)
+        if outside.any():
+            warnings.warn(
+                f"In {rows_text(outside)}, {name!r} lies outside the range that the surrogate was trained "
+                f"on, {low:.6g} to {high:.6g}; it reaches from {column[outside].min():.6g} to "
+                f"{column[outside].max():.6g} there. Those predictions are extrapolated.",
+                stacklevel=1,
+            )
