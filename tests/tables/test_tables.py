@@ -99,6 +99,13 @@ def test_bare_numbers_keep_every_row_and_digit(columns, delimiter, tmp_path):
     assert_equal(vl.read_table(tmp_path / "X.txt"), pd.DataFrame(values))
 
 
+@pytest.mark.filterwarnings("ignore:Column 'y' has text")
+@pytest.mark.parametrize("failure", ["NaN", "failed"])
+def test_an_early_failed_run_is_not_taken_for_the_header(failure, tmp_path):
+    frame = pd.DataFrame({"id": [f"run_{i}" for i in range(20)], "y": [np.nan, *np.arange(19) / 8]})
+    assert_equal(read(tmp_path, frame.to_csv(index=False, na_rep=failure)), frame)
+
+
 def test_names_may_be_numbers(tmp_path):
     assert list(read(tmp_path, "k,0.1,0.2\n" + "1.5,2.5,3\n" * 5)) == ["k", "0.1", "0.2"]
     frame = pd.DataFrame(np.random.default_rng(0).random((5, 3)))

@@ -105,6 +105,11 @@ def _is_word(cell: str) -> bool:
     return not is_number(cell) and not is_missing(cell)
 
 
+def _word_shapes(row: list[str]) -> set[tuple[int, str]]:
+    """Each word with its column, and without its digits, so that run_7 resembles run_12."""
+    return {(k, re.sub(r"\d+", "0", cell)) for k, cell in enumerate(row) if _is_word(cell)}
+
+
 def _find_header(rows: Rows) -> tuple[int | None, int]:
     """The line of the header, if there is one, and the first line of runs."""
     lines = list(rows)
@@ -113,7 +118,8 @@ def _find_header(rows: Rows) -> tuple[int | None, int]:
     numbers = Counter(k for row in latest for k, cell in enumerate(row) if is_number(cell))
     numeric = {k for k, count in numbers.items() if count > len(latest) / 3}
     filled = Counter(sum(map(bool, row)) for row in latest).most_common(1)[0][0]
-    labels = {cell for row, other in pairwise(latest) for cell in set(row) & set(other) if _is_word(cell)}
+    shapes = Counter(shape for row in latest for shape in _word_shapes(row))
+    labels = {shape for shape, count in shapes.items() if count > 1}
 
     def is_run(row: list[str]) -> bool:
         cells = [cell for k, cell in enumerate(row) if k in numeric]
@@ -123,14 +129,20 @@ def _find_header(rows: Rows) -> tuple[int | None, int]:
     runs = [is_run(row) and not _is_comment(row) for row in rows.values()]
     start = next((i for i in range(len(lines)) if all(runs[i : i + 3])), (*runs, True).index(True))
     wide = [line for line in lines[:start] if sum(map(bool, rows[line])) >= max(filled - 1, min(filled, 2))]
-    worded = [line for line in wide if any(map(_is_word, rows[line])) and not runs[lines.index(line)]]
-    textual = [line for line in worded if not any(map(is_number, rows[line]))]
-    names = [line for line in textual if not labels & set(rows[line]) and not _are_units(rows[line])]
+    worded = [
+        line for line in wide if any(_is_word(cell) for k, cell in enumerate(rows[line]) if k in numeric)
+    ]
+    textual = [  # a failed run may hold no number either, but its words look like those of other runs
+        line
+        for line in worded
+        if not any(map(is_number, rows[line])) and not labels & _word_shapes(rows[line])
+    ]
+    names = [line for line in textual if not _are_units(rows[line])]
     header = [  # the candidates, likeliest first
         *(() if numeric else wide or lines),
         *(line for line in reversed(names) if not _is_comment(rows[line])),
         *reversed(names),
-        *(line for line in textual if not labels & set(rows[line])),
+        *textual,
         *(line for line in worded if not _is_comment(rows[line])),
         *(
             line
