@@ -59,6 +59,11 @@ def test_salib_files_stay_paired_past_a_failed_run(runs, analyzed, tmp_path):
     assert analyzed("X.txt", "Y.txt")["inputs"] == ["x1", "x2", "x3"]
 
 
+def test_the_saved_surrogate_predicts_the_runs(runs, analyzed):
+    analyzed("runs.csv", "--target", "sag", "--ignore", "sag rate", "--save", "fit.vls")
+    np.testing.assert_allclose(vl.load("fit.vls").predict(runs)[:, 0], runs["sag"], atol=1e-6)
+
+
 def test_what_the_reader_leaves_out_reaches_the_json(runs, analyzed):
     runs["note"] = ["checked"] + [None] * 99
     runs["sag"] = runs["sag"].astype(object).mask(runs.index == 7, "crashed")
@@ -87,6 +92,8 @@ def test_undeclared_columns_are_left_out_with_a_warning(runs, analyzed, tmp_path
         (["runs.csv", "--target", "sag", "--confidence", "1"], "confidence level"),
         (["runs.csv", "short.csv"], "100 rows, but the outputs have 99"),
         (["runs.csv", "sorted.csv"], "same order"),
+        (["runs.csv", "--target", "sag", "--save", "./runs.csv"], "will not be overwritten"),
+        (["runs.csv", "--target", "sag", "--plot", "figures/a.png"], "no folder figures"),
         (["absent.csv", "--target", "sag"], "absent.csv"),
     ],
 )

@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--plot", type=Path, metavar="FILE.png", help="also draw the indices")
+    parser.add_argument("--save", type=Path, metavar="FILE.vls", help="also save the surrogate, for predict")
     parser.add_argument(
         "--confidence", type=float, default=0.95, help="level of the intervals (default: 0.95)"
     )
@@ -48,6 +49,7 @@ def execute(arguments: Namespace) -> None:
     from varilens.tables.roles import split_runs
 
     seed = whole_number(arguments.seed, "--seed", 0)
+    _check_destinations(arguments)
     inputs = Inputs.read(arguments.inputs) if arguments.inputs else None
     with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", UserWarning)
@@ -65,3 +67,15 @@ def execute(arguments: Namespace) -> None:
         print(f"warning: {warning}", file=sys.stderr)
     if arguments.plot:
         result.plot().savefig(arguments.plot)
+    if arguments.save:
+        result.surrogate.save(arguments.save)
+
+
+def _check_destinations(arguments: Namespace) -> None:
+    """Refuse, before the work is done, a file that cannot be written or that holds the user's runs."""
+    sources = [path for path in (arguments.table, arguments.outputs, arguments.inputs) if path]
+    for path in filter(None, (arguments.plot, arguments.save)):
+        if not path.parent.is_dir():
+            raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.exists() and any(map(path.samefile, sources)):
+            raise ValueError(f"{path} is being read, so it will not be overwritten")

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from varilens._files import write_whole
 from varilens.tables.cells import escape
 from varilens.tables.reading import PARQUET, WORKBOOKS
 
@@ -30,20 +31,7 @@ def write_table(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO) ->
         content = frame.rename(columns=str).to_parquet(index=False)
     else:
         content = _as_text(frame).to_csv(sep="\t" if suffix == ".tsv" else ",", index=False).encode()
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        path.write_bytes(content)
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        draft.write_bytes(content)
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(target)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, content)
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
