@@ -20,9 +20,9 @@ class Comparison:
 
 
 def best_time(call, seconds=1.0):
-    """The answer of ``call`` and its best time, over at least two calls unless one takes very long."""
+    """The answer of ``call`` and its best time. The first call may warm up, so it is never the only one."""
     times = []
-    while sum(times) < (seconds if len(times) > 1 else 5 * seconds):
+    while len(times) < 2 or sum(times[1:]) < seconds:
         start = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)

@@ -33,7 +33,7 @@ struct PackOf {
 
 // Arithmetic, comparisons, `mask ? a : b` and [] work lane by lane; a scalar operand is broadcast.
 template <class T, int Width = native_width<T>>
-using Pack = typename PackOf<T, Width>::type;
+using Pack = PackOf<T, Width>::type;
 
 using Lanes = Pack<double>;
 

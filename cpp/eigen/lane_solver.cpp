@@ -44,9 +44,8 @@ template <class P>
 Mask<P> LaneSolver<P>::solve(MatrixView<const double> samples) {
   Mask<P> active = matrices_.assign(samples);
   if (!matrices_.pencil().constant_mass) active = active && factor_.mass_is_semidefinite();
-  const Mask<P> settled = iterate(find_shift(active));
-  if (any(settled)) finish(settled);
-  return settled;
+  const Mask<P> converged = iterate(find_shift(active));
+  return any(converged) ? finish(converged) : converged;
 }
 
 template <class P>
@@ -56,14 +55,16 @@ Mask<P> LaneSolver<P>::find_shift(Mask<P> active) {
   };
   const P lowest = lane_min(estimate(pilot_.lowest), estimate(pilot_.highest));
   const P spread = lane_abs(estimate(pilot_.highest) - estimate(pilot_.lowest));
-  P distance = spread > 1e-6 * pilot_.distance ? 0.1 * spread : splat<P>(pilot_.distance);
+  const double pilot_distance = pilot_.values.front() - pilot_.shift;
+  const bool positive = pilot_.starts_clearly_above_zero();
+  P distance = spread > 1e-6 * pilot_distance ? 0.1 * spread : splat<P>(pilot_distance);
   // Zero is safe whatever the parameters do to the scale, so leave it only for a spectrum that starts far
   // above.
-  shift_ = pilot_.definite ? lane_max(lowest - 20 * distance, P{}) : lowest - distance;
+  shift_ = positive ? lane_max(lowest - 20 * distance, P{}) : lowest - distance;
   for (int attempt = 1;; ++attempt) {
     const Mask<P> definite = factor_.factorize(shift_);
     if (attempt == shift_attempts || !any(active && !definite)) return active && definite;
-    shift_ = definite ? shift_ : shift_ > 0 && pilot_.definite ? P{} : shift_ - 4 * distance;
+    shift_ = definite ? shift_ : shift_ > 0 && positive ? P{} : shift_ - 4 * distance;
     distance *= 8;
   }
 }
@@ -122,7 +123,7 @@ Mask<P> LaneSolver<P>::enclosed(P cut) const {
   for (int i = k_ - 1; i >= 0 && any(enclosed); --i) {
     const P ritz = ritz_values_[i];
     // d lambda = d theta / theta^2, and lambda theta = 1 + shift theta.
-    const P slack = tolerance_ * lane_abs(1 + shift_ * ritz) * ritz + 8 * epsilon * ritz_values_[0];
+    const P slack = tolerance_ * lane_abs(1 + shift_ * ritz) * ritz + ritz_error();
     enclosed = enclosed && lanczos_.tridiagonal().bounded_by(ritz + slack, i, cut);
   }
   return enclosed;
@@ -157,21 +158,30 @@ bool LaneSolver<P>::find_ritz_vectors(Mask<P> active) {
   return converged;
 }
 
+// Turns Ritz values into eigenvalues, and drops the lanes where that cancels too many digits.
 template <class P>
-void LaneSolver<P>::finish(Mask<P> settled) {
+Mask<P> LaneSolver<P>::finish(Mask<P> settled) {
   const int steps = lanczos_.tridiagonal().size();
   bool have_ritz_vectors = shapes_wanted_ && steps < size_;
   for (int i = 0; i < k_; ++i) {
+    const P error = ritz_error() / (ritz_values_[i] * ritz_values_[i]);
     values_[i] = shift_ + 1 / ritz_values_[i];
-    // Only its shape tells whether a small eigenvalue is a zero mode.
-    const bool may_be_zero = any(settled && lane_abs(values_[i]) < -1e-3 * shift_);
-    if (!shapes_wanted_ && !may_be_zero) continue;
+    if (pilot_.values[i] == 0) values_[i] = snap_to_zero(values_[i], error);
+    const P size = lane_abs(values_[i]);
+    const Mask<P> known_zero = size == pilot_.values[i] && size == 0;
+    // A value that is small beside the shift is judged by the round-off floor, and that needs its shape.
+    const Mask<P> small = settled && !known_zero && (error > tolerance_ * size || size < -1e-3 * shift_);
+    if (!shapes_wanted_ && !any(small)) continue;
     if (!std::exchange(have_ritz_vectors, true)) find_ritz_vectors(settled);
     shapes_.resize(Index{k_} * size_);
     P* shape = &shapes_[Index{i} * size_];
     lanczos_.expand(std::span(ritz_vectors_).subspan(Index{i} * steps, steps), shape);
-    if (may_be_zero) values_[i] = snap_to_zero(values_[i], matrices_.round_off_floor(shape, shift_));
+    if (!any(small)) continue;
+    const P floor = matrices_.round_off_floor(shape);
+    settled = settled && (!small || error <= tolerance_ * size + floor);
+    values_[i] = snap_to_zero(values_[i], floor);
   }
+  return settled;
 }
 
 template <class P>

@@ -17,8 +17,10 @@ struct Pilot {
   Energies lowest;
   Energies highest;
   std::vector<double> start;
-  double distance;  // from the pilot's shift to its lowest eigenvalue
-  bool definite;    // its spectrum starts clearly above zero
+  std::vector<double> values;
+  double shift;
+
+  bool starts_clearly_above_zero() const { return values.front() > 1e-3 * values.back(); }
 };
 
 // Runs Lanczos until Lehmann's bounds enclose each eigenvalue to the tolerance. Those bounds hold only if
@@ -44,7 +46,8 @@ class LaneSolver {
   Mask<P> in_range() const;
   Mask<P> enclosed(P cut) const;
   bool find_ritz_vectors(Mask<P> active);
-  void finish(Mask<P> settled);
+  Mask<P> finish(Mask<P> settled);
+  P ritz_error() const { return 8 * epsilon * ritz_values_[0]; }
 
   const Pilot& pilot_;
   Execution& execution_;

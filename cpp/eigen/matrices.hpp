@@ -72,14 +72,13 @@ class Matrices {
     }
   }
 
-  // How far from zero round-off alone can put the eigenvalue of the mass-normalised mode x, if it was
-  // computed at `shift`. Weighing K by the mode keeps stiff parts that do not move (penalties) out of it.
-  P round_off_floor(const P* x, P shift) const {
+  // How far the rounding of K's entries alone can move the eigenvalue of the mass-normalised mode x.
+  // Weighing K by the mode keeps out the stiff parts that do not move, such as penalty supports.
+  P round_off_floor(const P* x) const {
     const AffineMatrix& pattern = pencil_.stiffness;
-    P sum = 4 * lane_abs(shift);
+    P sum{};
     for (int col = 0; col < pattern.size(); ++col) {
-      P column = stiffness_diagonal(col) * x[col];
-      column = lane_abs(column);
+      P column = lane_abs(stiffness_diagonal(col) * x[col]);
       for (int e = pattern.column_start[col] + 1; e < pattern.column_start[col + 1]; ++e) {
         column += 2 * lane_abs(stiffness_[e] * x[pattern.rows[e]]);
       }

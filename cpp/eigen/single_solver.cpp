@@ -100,7 +100,7 @@ Index SingleSolver::missing_modes(int k, bool stalled) {
   const Index known = std::ssize(modes_);
   if (known < k || known == size_) return std::max<Index>(k - known, 0);
   const Mode& last = modes_[k - 1];
-  const double floor = matrices_.round_off_floor(last.shape.data(), shift_);
+  const double floor = round_off_floor(last.shape.data());
   const auto uncounted = [&] { return census_->count - known_below(census_->bound); };
 
   if (!census_ || stalled || uncounted() < 0 || uncounted() > k) {
@@ -182,7 +182,7 @@ void SingleSolver::add_mode(const VectorXd& ritz_vector, double largest_ritz_val
 
   // The Rayleigh quotient squares the vector's error.
   multiply(matrices_.pencil().stiffness, matrices_.stiffness(), shape.data(), work_.data());
-  const double value = snap_to_zero(shape.dot(work_), matrices_.round_off_floor(shape.data(), shift_));
+  const double value = snap_to_zero(shape.dot(work_), round_off_floor(shape.data()));
   const Index place = known_below(std::nextafter(value, HUGE_VAL));
   modes_.insert(modes_.begin() + place, {value, {shape.begin(), shape.end()}});
   momenta_.insert(momenta_.begin() + place, std::move(momentum));
@@ -201,6 +201,11 @@ void SingleSolver::apply(const double* z, double* image) {
   for (std::size_t i = 0; i < modes_.size(); ++i)
     result -= as_vector(modes_[i].shape).dot(result) * momenta_[i];
   factor_.forward(image);
+}
+
+// The second term is the error of a Rayleigh quotient. It matters where K is exactly zero on the mode.
+double SingleSolver::round_off_floor(const double* shape) const {
+  return matrices_.round_off_floor(shape) + 1e-20 * std::abs(shift_);
 }
 
 VectorXd SingleSolver::mass_times(const VectorXd& shape) const {

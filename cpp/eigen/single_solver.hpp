@@ -42,6 +42,7 @@ class SingleSolver {
   Index learn(const RitzPairs& ritz, int k);
   void add_mode(const Eigen::VectorXd& ritz_vector, double largest_ritz_value);
   void apply(const double* z, double* image);
+  double round_off_floor(const double* shape) const;
   Eigen::VectorXd mass_times(const Eigen::VectorXd& shape) const;
   Eigen::VectorXd random_vector();
 

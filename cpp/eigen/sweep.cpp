@@ -60,13 +60,16 @@ class Sweep {
 
   Pilot make_pilot(const std::vector<Mode>& modes, SingleSolver& solver) const {
     Eigen::VectorXd start = solver.random_shape(start_noise);
-    for (const Mode& mode : modes)
+    std::vector<double> values;
+    for (const Mode& mode : modes) {
       start += Eigen::Map<const Eigen::VectorXd>(mode.shape.data(), start.size());
+      values.push_back(mode.value);
+    }
     return {energies_of(pencil_, modes.front()),
             energies_of(pencil_, modes.back()),
             {start.begin(), start.end()},
-            modes.front().value - solver.shift(),
-            modes.front().value > 1e-3 * modes.back().value};
+            values,
+            solver.shift()};
   }
 
   template <class P>

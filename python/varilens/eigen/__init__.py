@@ -2,5 +2,6 @@
 
 from varilens.eigen.errors import UnsolvableError
 from varilens.eigen.problem import Eigenproblem
+from varilens.eigen.reduced import ReducedBasis
 
-__all__ = ["Eigenproblem", "UnsolvableError"]
+__all__ = ["Eigenproblem", "ReducedBasis", "UnsolvableError"]

@@ -11,7 +11,7 @@ from varilens._execution import progress_bar, thread_count
 from varilens.eigen.pencil import Pencil, Solution, repeats_next
 from varilens.eigen.terms import pencil_terms
 from varilens.inputs import Inputs
-from varilens.inputs.columns import column_names, split_columns
+from varilens.inputs.columns import column_names, find_name, split_columns
 
 if TYPE_CHECKING:
     from varilens.eigen.reduced import ReducedBasis
@@ -126,13 +126,15 @@ class Eigenproblem:
 
         if not isinstance(inputs, Inputs):
             raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
-        named = dict(zip(inputs.names, np.arange(len(inputs))[:, None], strict=True))
-        order = Eigenproblem._samples(self, named)[0].astype(int)
         if len(inputs) != self.parameters:
             raise ValueError(
                 f"there are {len(inputs)} inputs, but the problem has {self.parameters} parameters"
             )
-        pencil = self._pencil.reordered(np.argsort(order))
+        pencil = self._pencil
+        if self.names:
+            pencil = pencil.reordered(
+                np.argsort([find_name(name, inputs.names, "input") for name in self.names])
+            )
         return reduce(pencil, inputs, self._count(k), rtol, max_solves, random_state, threads)
 
     def __repr__(self) -> str:
