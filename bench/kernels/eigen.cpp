@@ -78,7 +78,7 @@ struct Checkerboard {
       for (const Term& term : terms) triplets.push_back({term.rows, term.cols, term.values, "a term", 1e-10});
       return triplets;
     };
-    return {size, views(stiffness), views(mass)};
+    return {size, views(stiffness), views(mass), {}};
   }
 };
 
@@ -122,20 +122,16 @@ void time_factor(const eigen::Pencil& pencil, MatrixView<const double> samples, 
   eigen::Matrices<P> matrices(pencil);
   matrices.assign(samples);
   eigen::Factor<P> factor(matrices, execution);
-  double flops = 0;
-  for (const eigen::Supernode& node : pencil.structure.supernodes) {
-    for (int j = 0; j < node.width; ++j) flops += (node.height - j) * (node.height - j);
-  }
+  const double flops = pencil.structure.work;
   constexpr int lanes = eigen::samples_in<P>;
   measure("eigen: factorisation, " + label, lanes, [&] { factor.factorize(P{}); }, flops);
   measure("eigen: inertia count, " + label, lanes, [&] { factor.count_below(eigen::splat<P>(30)); }, flops);
+  const Buffer<P> z(size, eigen::splat<P>(1));
   Buffer<P> x(size);
-  const auto solve = [&] {
-    std::ranges::fill(x, eigen::splat<P>(1));
-    factor.forward(x.data());
-    factor.backward(x.data());
-  };
-  measure("eigen: two triangular solves, " + label, lanes, solve, 4.0 * pencil.structure.factor_size);
+  Buffer<P> y(size);
+  const auto transform = [&] { factor.triangle().transform(matrices, z.data(), x.data(), y.data()); };
+  measure("eigen: two solves and M, " + label, lanes, transform,
+          4.0 * (pencil.structure.factor_size + pencil.mass.entries()));
 }
 
 void run() {

@@ -3,11 +3,11 @@
 from functools import cache
 
 import numpy as np
-from harness import Comparison
 from scipy.sparse.linalg import eigsh
 from scipy.spatial import Delaunay
 
 import varilens as vl
+from harness import Comparison
 
 K = 9
 
@@ -25,7 +25,7 @@ def agree(rtol):
 
 @cache
 def block(side):
-    """An unstructured tetrahedral mesh of a 2 x 1 x 1 block, on 2 side^3 shaken grid points, in two halves."""
+    """An unstructured tetrahedral mesh of a 2 x 1 x 1 block, on shaken grid points, in two halves."""
     grid = np.mgrid[: 2 * side, :side, :side].reshape(3, -1).T.astype(float)
     inside = (grid > 0) & (grid < grid.max(axis=0))
     points = (grid + inside * np.random.default_rng(0).uniform(-0.25, 0.25, grid.shape)) / (side - 1)

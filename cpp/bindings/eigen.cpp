@@ -29,11 +29,17 @@ struct Terms {
   }
 };
 
-Pencil make_pencil(int size, const py::list& stiffness, const py::list& mass) {
+Pencil make_pencil(int size, const py::list& stiffness, const py::list& mass, const py::function& dissect) {
   const Terms stiffness_terms(stiffness);
   const Terms mass_terms(mass);
-  return run_kernel(1,
-                    [&](Execution&) { return Pencil(size, stiffness_terms.triplets, mass_terms.triplets); });
+  const auto dissection = [&](std::span<const int> starts, std::span<const int> neighbours) {
+    const py::gil_scoped_acquire gil;
+    const Array<int> order(dissect(Array<int>(std::ssize(starts), starts.data()),
+                                   Array<int>(std::ssize(neighbours), neighbours.data())));
+    return std::vector<int>(order.data(), order.data() + order.size());
+  };
+  return run_kernel(
+      1, [&](Execution&) { return Pencil(size, stiffness_terms.triplets, mass_terms.triplets, dissection); });
 }
 
 py::tuple sweep(const Pencil& pencil, const Array<double>& samples, Index k, double tolerance,

@@ -14,49 +14,6 @@ constexpr double mass_slack = 1e-10;
 // Stands in for the nudge on a diagonal that is exactly zero.
 constexpr double vanishing = 1e-190;
 
-template <int Width, class P>
-const P* forward_strip(const P* entries, int first, const int* rows, int count, P* x) {
-  P solved[Width];
-  for (int a = 0; a < Width; ++a) {
-    P sum = x[first + a];
-    for (int b = 0; b < a; ++b) sum -= *entries++ * solved[b];
-    x[first + a] = solved[a] = sum * *entries++;
-  }
-  for (int i = 0; i < count; ++i, entries += Width) {
-    P sum = x[rows[i]];
-    for (int a = 0; a < Width; ++a) sum -= entries[a] * solved[a];
-    x[rows[i]] = sum;
-  }
-  return entries;
-}
-
-// Reads the strip from its `end` down, so that the whole solve is one descending stream.
-template <int Width, class P>
-const P* backward_strip(const P* end, int first, const int* rows, int count, P* x) {
-  P sums[Width];
-  for (int a = 0; a < Width; ++a) sums[a] = x[first + a];
-  for (int i = count - 1; i >= 0; --i) {
-    end -= Width;
-    const P known = x[rows[i]];
-    for (int a = 0; a < Width; ++a) sums[a] -= end[a] * known;
-  }
-  for (int a = Width - 1; a >= 0; --a) {
-    x[first + a] = sums[a] *= *--end;
-    for (int b = a - 1; b >= 0; --b) sums[b] -= *--end * sums[a];
-  }
-  return end;
-}
-
-// Calls action(width) with the width as a compile-time constant.
-template <class Action>
-auto with_width(int width, const Action& action) {
-  static_assert(strip_width == 4);
-  if (width == 1) return action(std::integral_constant<int, 1>{});
-  if (width == 2) return action(std::integral_constant<int, 2>{});
-  if (width == 3) return action(std::integral_constant<int, 3>{});
-  return action(std::integral_constant<int, 4>{});
-}
-
 template <class P>
 Index front_size(const Structure& structure) {
   return Front<P>::stride_for(structure.largest_front) * structure.largest_front;
@@ -69,19 +26,12 @@ Factor<P>::Factor(const Matrices<P>& matrices, Execution& execution)
     : matrices_(matrices),
       structure_(matrices.pencil().structure),
       execution_(execution),
-      factor_(structure_.factor_size),
+      strips_(matrices.pencil()),
       front_(front_size<P>(structure_)),
       stack_(structure_.stack_size),
       diagonal_(matrices.pencil().size()),
       place_(matrices.pencil().size()),
-      child_places_(structure_.largest_front) {
-  for (const Supernode& node : structure_.supernodes) {
-    for (int j = 0; j < node.width; j += strip_width) {
-      const int end = std::min(node.width, j + strip_width);
-      strips_.push_back({node.first + j, end - j, node.height - end, structure_.rows_of(node).data() + end});
-    }
-  }
-}
+      child_places_(structure_.largest_front) {}
 
 template <class P>
 Index Factor<P>::bytes(const Structure& structure) {
@@ -117,7 +67,7 @@ P Factor<P>::mass_rank() {
 template <class P>
 Pivots<P> Factor<P>::eliminate(const Combination& matrix, bool keep) {
   Pivots<P> pivots;
-  P* stored = factor_.data();
+  Index stored = 0;
   P* top = stack_.data();
   waiting_.clear();
   for (const Supernode& node : structure_.supernodes) {
@@ -129,7 +79,7 @@ Pivots<P> Factor<P>::eliminate(const Combination& matrix, bool keep) {
       waiting_.pop_back();
     }
     front.eliminate(node.width, &diagonal_[node.first], pivots, execution_);
-    if (keep) stored = store_strips(node, front, stored);
+    if (keep) stored = strips_.store(node, front, stored);
     if (node.height > node.width) waiting_.push_back(&node);
     for (int j = node.width; j < node.height; ++j) {
       const P* column = front.column(j);
@@ -171,41 +121,6 @@ void Factor<P>::add_update(const Supernode& child, const P* update, const Front<
   for (int j = 0; j < count; ++j) {
     P* column = front.column(places[j]);
     for (int i = j; i < count; ++i) column[places[i]] += *update++;
-  }
-}
-
-template <class P>
-P* Factor<P>::store_strips(const Supernode& node, const Front<P>& front, P* target) const {
-  for (int first = 0; first < node.width; first += strip_width) {
-    with_width(std::min(strip_width, node.width - first), [&](auto width) {
-      for (int a = 0; a < width; ++a) {
-        for (int b = 0; b <= a; ++b) *target++ = front.column(first + b)[first + a];
-      }
-      for (int i = first + width; i < node.height; ++i) {
-        for (int b = 0; b < width; ++b) *target++ = front.column(first + b)[i];
-      }
-    });
-  }
-  return target;
-}
-
-template <class P>
-void Factor<P>::forward(P* x) const {
-  const P* entries = factor_.data();
-  for (const Strip& strip : strips_) {
-    entries = with_width(strip.width, [&](auto width) {
-      return forward_strip<width>(entries, strip.first, strip.rows, strip.count, x);
-    });
-  }
-}
-
-template <class P>
-void Factor<P>::backward(P* x) const {
-  const P* end = factor_.data() + factor_.size();
-  for (auto strip = strips_.rbegin(); strip != strips_.rend(); ++strip) {
-    end = with_width(strip->width, [&](auto width) {
-      return backward_strip<width>(end, strip->first, strip->rows, strip->count, x);
-    });
   }
 }
 

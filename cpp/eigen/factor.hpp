@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "eigen/front.hpp"
-#include "eigen/matrices.hpp"
+#include "eigen/strips.hpp"
 
 namespace varilens::eigen {
 
@@ -26,8 +25,7 @@ class Factor {
   Mask<P> mass_is_semidefinite();
   P mass_rank();
 
-  void forward(P* x) const;   // x = G^-1 x
-  void backward(P* x) const;  // x = G^-T x
+  const Strips<P>& triangle() const { return strips_; }
 
  private:
   // The matrix stiffness K + mass M, its diagonal grown by the share `nudge`.
@@ -37,24 +35,14 @@ class Factor {
     double nudge;
   };
 
-  // A triangle of `width` columns, then `count` rows of them, each row contiguous.
-  struct Strip {
-    int first;
-    int width;
-    int count;
-    const int* rows;
-  };
-
   Pivots<P> eliminate(const Combination& matrix, bool keep);
   void assemble(const Supernode& node, const Combination& matrix, const Front<P>& front);
   void add_update(const Supernode& child, const P* update, const Front<P>& front);
-  P* store_strips(const Supernode& node, const Front<P>& front, P* target) const;
 
   const Matrices<P>& matrices_;
   const Structure& structure_;
   Execution& execution_;
-  std::vector<Strip> strips_;
-  Buffer<P> factor_;
+  Strips<P> strips_;
   Buffer<P> front_;
   Buffer<P> stack_;
   Buffer<P> diagonal_;

@@ -40,9 +40,10 @@ void remove(const Lanes* basis, Index length, Lanes* u, Lanes* w, const P* produ
 }  // namespace
 
 template <class P>
-Lanczos<P>::Lanczos(const Matrices<P>& matrices, const Factor<P>& factor, int max_steps, double overlap_limit)
+Lanczos<P>::Lanczos(const Matrices<P>& matrices, const Strips<P>& triangle, int max_steps,
+                    double overlap_limit)
     : matrices_(matrices),
-      factor_(factor),
+      triangle_(triangle),
       size_(matrices.pencil().size()),
       registers_(ceil_div(size_, per_register<P>) | 1),  // odd, so that vectors do not share cache sets
       overlap_limit_(overlap_limit),
@@ -70,7 +71,7 @@ void Lanczos<P>::start(std::span<const double> modes) {
   grow_basis(1);
   std::ranges::transform(modes, unknowns(work_.data()), splat<P>);
   matrices_.multiply_mass(unknowns(work_.data()), unknowns(basis(0)));
-  factor_.forward(unknowns(basis(0)));
+  triangle_.forward(unknowns(basis(0)));
   normalise(basis(0), root(subtract_and_dot(basis(0), P{}, basis(0), basis(0))));
 }
 
@@ -78,12 +79,9 @@ template <class P>
 void Lanczos<P>::step(Mask<P> active) {
   const int j = tridiagonal_.size();
   grow_basis(j + 2);
-  const Lanes* current = basis(j);
+  Lanes* current = basis(j);
   Lanes* next = basis(j + 1);
-  std::copy_n(current, registers_, work_.data());
-  factor_.backward(unknowns(work_.data()));
-  matrices_.multiply_mass(unknowns(work_.data()), unknowns(next));
-  factor_.forward(unknowns(next));
+  triangle_.transform(matrices_, unknowns(current), unknowns(work_.data()), unknowns(next));
 
   const P coupling = j > 0 ? tridiagonal_.off_diagonal.back() : P{};
   const P diagonal = subtract_and_dot(next, coupling, basis(std::max(j - 1, 0)), current);
@@ -186,7 +184,7 @@ void Lanczos<P>::expand(std::span<const P> coefficients, P* mode) {
     for (Index i = 0; i < registers_; ++i) work_[i] += weight * vector[i];
   }
   std::copy_n(unknowns(work_.data()), size_, mode);
-  factor_.backward(mode);
+  triangle_.backward(mode);
 }
 
 template class Lanczos<double>;

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "eigen/factor.hpp"
+#include "eigen/strips.hpp"
 #include "eigen/tridiagonal.hpp"
 
 namespace varilens::eigen {
@@ -15,7 +15,7 @@ template <class P>
 class Lanczos {
  public:
   // `overlap_limit` bounds the error of Ritz vectors.
-  Lanczos(const Matrices<P>& matrices, const Factor<P>& factor, int max_steps, double overlap_limit);
+  Lanczos(const Matrices<P>& matrices, const Strips<P>& triangle, int max_steps, double overlap_limit);
 
   // Starts from a guess at a mix of the wanted modes, the same in every lane.
   void start(std::span<const double> modes);
@@ -46,7 +46,7 @@ class Lanczos {
   Overlaps reorthogonalise(int current);
 
   const Matrices<P>& matrices_;
-  const Factor<P>& factor_;
+  const Strips<P>& triangle_;
   int size_;
   Index registers_;  // of one vector
   double overlap_limit_;

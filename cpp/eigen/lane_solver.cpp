@@ -23,7 +23,7 @@ LaneSolver<P>::LaneSolver(const Pencil& pencil, const Pilot& pilot, int k, doubl
       shapes_wanted_(shapes_wanted),
       matrices_(pencil),
       factor_(matrices_, execution),
-      lanczos_(matrices_, factor_, max_steps(pencil, k), shapes_wanted ? shape_tolerance : 1e-8),
+      lanczos_(matrices_, factor_.triangle(), max_steps(pencil, k), shapes_wanted ? shape_tolerance : 1e-8),
       ritz_values_(k + 1),
       values_(k),
       modes_(k) {}
@@ -57,7 +57,9 @@ Mask<P> LaneSolver<P>::find_shift(Mask<P> active) {
   const P spread = lane_abs(estimate(pilot_.highest) - estimate(pilot_.lowest));
   const double pilot_distance = pilot_.values.front() - pilot_.shift;
   const bool positive = pilot_.starts_clearly_above_zero();
-  P distance = spread > 1e-6 * pilot_distance ? 0.1 * spread : splat<P>(pilot_distance);
+  // Within one cluster, such as the zero modes, the spread is only round-off.
+  const bool one_cluster = pilot_.values.back() - pilot_.values.front() <= 1e-6 * pilot_distance;
+  P distance = one_cluster ? splat<P>(pilot_distance) : 0.1 * spread;
   // Zero is safe whatever the parameters do to the scale, so leave it only for a spectrum that starts far
   // above.
   shift_ = positive ? lane_max(lowest - 20 * distance, P{}) : lowest - distance;
@@ -168,9 +170,9 @@ Mask<P> LaneSolver<P>::finish(Mask<P> settled) {
     values_[i] = shift_ + 1 / ritz_values_[i];
     if (pilot_.values[i] == 0) values_[i] = snap_to_zero(values_[i], error);
     const P size = lane_abs(values_[i]);
-    const Mask<P> known_zero = size == pilot_.values[i] && size == 0;
     // A value that is small beside the shift is judged by the round-off floor, and that needs its shape.
-    const Mask<P> small = settled && !known_zero && (error > tolerance_ * size || size < -1e-3 * shift_);
+    const Mask<P> small =
+        settled && (pilot_.values[i] == 0 ? size > 0 : error > tolerance_ * size || size < -1e-3 * shift_);
     if (!shapes_wanted_ && !any(small)) continue;
     if (!std::exchange(have_ritz_vectors, true)) find_ritz_vectors(settled);
     shapes_.resize(Index{k_} * size_);

@@ -1,6 +1,7 @@
 // The quick solver: one sample in each lane, guided by a sample that the careful solver has settled.
 #pragma once
 
+#include "eigen/factor.hpp"
 #include "eigen/lanczos.hpp"
 #include "eigen/modes.hpp"
 

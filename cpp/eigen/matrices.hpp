@@ -9,22 +9,21 @@
 
 namespace varilens::eigen {
 
-// y = A x, for the symmetric A that has `values` in the lower triangle `pattern`.
+// One column's share of y = A x, for the symmetric A that has `values` in the lower triangle `pattern`. It is
+// the first to write y[col], provided that the columns of its rows were taken before.
 template <class Value, class P>
-void multiply(const AffineMatrix& pattern, const Value* values, const P* x, P* y) {
+[[gnu::always_inline]] inline void multiply_column(const AffineMatrix& pattern, const Value* values, int col,
+                                                   const P* x, P* y) {
   const int* rows = pattern.rows.data();
-  // Going backwards, y[col] is first written by its own column, so nothing needs clearing.
-  for (int col = pattern.size() - 1; col >= 0; --col) {
-    const int first = pattern.column_start[col];
-    const int last = pattern.column_start[col + 1];
-    const P x_col = x[col];
-    P sum = values[first] * x_col;
-    for (int e = first + 1; e < last; ++e) {
-      sum += values[e] * x[rows[e]];
-      y[rows[e]] += values[e] * x_col;
-    }
-    y[col] = sum;
+  const int first = pattern.column_start[col];
+  const int last = pattern.column_start[col + 1];
+  const P x_col = x[col];
+  P sum = values[first] * x_col;
+  for (int e = first + 1; e < last; ++e) {
+    sum += values[e] * x[rows[e]];
+    y[rows[e]] += values[e] * x_col;
   }
+  y[col] = sum;
 }
 
 template <class P>
@@ -64,12 +63,21 @@ class Matrices {
     return sum;
   }
 
-  void multiply_mass(const P* x, P* y) const {
+  [[gnu::always_inline]] void multiply_mass_column(int col, const P* x, P* y) const {
     if (pencil_.constant_mass) {
-      multiply(pencil_.mass, shared_mass_.data(), x, y);
+      multiply_column(pencil_.mass, shared_mass_.data(), col, x, y);
     } else {
-      multiply(pencil_.mass, mass_.data(), x, y);
+      multiply_column(pencil_.mass, mass_.data(), col, x, y);
     }
+  }
+
+  void multiply_mass(const P* x, P* y) const {
+    for (int col = pencil_.size() - 1; col >= 0; --col) multiply_mass_column(col, x, y);
+  }
+
+  void multiply_stiffness(const P* x, P* y) const {
+    for (int col = pencil_.size() - 1; col >= 0; --col)
+      multiply_column(pencil_.stiffness, stiffness(), col, x, y);
   }
 
   // How far the rounding of K's entries alone can move the eigenvalue of the mass-normalised mode x.

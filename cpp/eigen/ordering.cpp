@@ -4,6 +4,7 @@
 #include <Eigen/SparseCore>
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace varilens::eigen {
@@ -25,6 +26,17 @@ std::vector<int> minimum_degree_order(const Graph& graph) {
   Eigen::AMDOrdering<int>::PermutationType permutation;
   Eigen::AMDOrdering<int>()(graph.selfadjointView<Eigen::Lower>(), permutation);
   return {permutation.indices().begin(), permutation.indices().end()};
+}
+
+std::vector<int> dissection_order(Graph graph, const Dissection& dissection) {
+  graph.prune([](Index row, Index col, float) { return row != col; });
+  std::vector<int> order = dissection(std::span(graph.outerIndexPtr(), graph.cols() + 1),
+                                      std::span(graph.innerIndexPtr(), graph.nonZeros()));
+  std::vector<int> sorted = order;
+  std::ranges::sort(sorted);
+  require(std::ranges::equal(sorted, std::views::iota(0, static_cast<int>(graph.cols()))),
+          "an ordering is no permutation");
+  return order;
 }
 
 // Liu's algorithm, on the steps of `order`. Roots get the parent order.size().
@@ -66,9 +78,11 @@ std::vector<int> postorder(const std::vector<int>& parent) {
 
 }  // namespace
 
-std::vector<int> fill_reducing_positions(const AffineMatrix& a, const AffineMatrix& b) {
+std::vector<int> fill_reducing_positions(const AffineMatrix& a, const AffineMatrix& b,
+                                         const Dissection& dissection) {
   const Graph graph = joint_graph(a, b);
-  const std::vector<int> order = minimum_degree_order(graph);
+  const std::vector<int> order =
+      dissection ? dissection_order(graph, dissection) : minimum_degree_order(graph);
   const std::vector<int> position_of_step = postorder(elimination_tree(graph, order));
   std::vector<int> position(order.size());
   for (std::size_t step = 0; step < order.size(); ++step) position[order[step]] = position_of_step[step];

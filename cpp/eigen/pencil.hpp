@@ -6,6 +6,7 @@
 
 #include "common/execution.hpp"
 #include "eigen/affine_matrix.hpp"
+#include "eigen/ordering.hpp"
 #include "eigen/structure.hpp"
 
 namespace varilens::eigen {
@@ -19,9 +20,13 @@ struct Pencil {
   Index parameters;
   bool constant_mass;
 
-  Pencil(int size, std::span<const Triplets> stiffness_terms, std::span<const Triplets> mass_terms);
+  Pencil(int size, std::span<const Triplets> stiffness_terms, std::span<const Triplets> mass_terms,
+         const Dissection& dissection);
 
   int size() const { return stiffness.size(); }
+
+ private:
+  void renumber(const std::vector<int>& moves);
 };
 
 // Where a sweep writes. An empty span means that the result is not wanted.

@@ -171,7 +171,7 @@ void SingleSolver::add_mode(const VectorXd& ritz_vector, double largest_ritz_val
   if (!(residual < 1e-9 * ritz_value + 1e-12 * largest_ritz_value)) return;
 
   shape = direction / std::sqrt(ritz_value);
-  factor_.backward(shape.data());
+  factor_.triangle().backward(shape.data());
   for (std::size_t i = 0; i < modes_.size(); ++i)
     shape -= momenta_[i].dot(shape) * as_vector(modes_[i].shape);
   VectorXd momentum = mass_times(shape);
@@ -181,7 +181,7 @@ void SingleSolver::add_mode(const VectorXd& ritz_vector, double largest_ritz_val
   momentum /= norm;
 
   // The Rayleigh quotient squares the vector's error.
-  multiply(matrices_.pencil().stiffness, matrices_.stiffness(), shape.data(), work_.data());
+  matrices_.multiply_stiffness(shape.data(), work_.data());
   const double value = snap_to_zero(shape.dot(work_), round_off_floor(shape.data()));
   const Index place = known_below(std::nextafter(value, HUGE_VAL));
   modes_.insert(modes_.begin() + place, {value, {shape.begin(), shape.end()}});
@@ -191,8 +191,9 @@ void SingleSolver::add_mode(const VectorXd& ritz_vector, double largest_ritz_val
 // G^-1 M G^-T on the modes that are not yet known.
 void SingleSolver::apply(const double* z, double* image) {
   execution_.checkpoint();
+  if (modes_.empty()) return factor_.triangle().transform(matrices_, z, work_.data(), image);
   work_ = Eigen::Map<const VectorXd>(z, size_);
-  factor_.backward(work_.data());
+  factor_.triangle().backward(work_.data());
   // Projecting on both sides of M keeps the known modes' round-off out of the far smaller rest.
   for (std::size_t i = 0; i < modes_.size(); ++i)
     work_ -= momenta_[i].dot(work_) * as_vector(modes_[i].shape);
@@ -200,7 +201,7 @@ void SingleSolver::apply(const double* z, double* image) {
   Eigen::Map<VectorXd> result(image, size_);
   for (std::size_t i = 0; i < modes_.size(); ++i)
     result -= as_vector(modes_[i].shape).dot(result) * momenta_[i];
-  factor_.forward(image);
+  factor_.triangle().forward(image);
 }
 
 // The second term is the error of a Rayleigh quotient. It matters where K is exactly zero on the mode.
@@ -223,7 +224,7 @@ VectorXd SingleSolver::random_vector() {
 
 VectorXd SingleSolver::random_shape(double norm) {
   VectorXd shape = random_vector();
-  factor_.backward(shape.data());
+  factor_.triangle().backward(shape.data());
   return shape * (norm / std::sqrt(shape.dot(mass_times(shape))));
 }
 

@@ -6,8 +6,6 @@
 namespace varilens::eigen {
 namespace {
 
-constexpr Index max_factor_size = 2'000'000'000;
-
 // Wider supernodes are quicker to factorise, but each stored zero slows every solve.
 constexpr double allowed_zeros = 0.04;
 
@@ -84,8 +82,7 @@ class Analysis {
     structure_.stack_size = std::max(structure_.stack_size, stacked_);
     structure_.largest_front = std::max(structure_.largest_front, open_.height);
     structure_.factor_size += open_.factor_size();
-    require(structure_.factor_size <= max_factor_size,
-            "the problem is too large: its triangular factor would have more than 2,000,000,000 entries");
+    for (int j = 0; j < open_.width; ++j) structure_.work += 1.0 * (open_.height - j) * (open_.height - j);
   }
 
   Structure structure_;

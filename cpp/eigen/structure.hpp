@@ -7,9 +7,6 @@
 
 namespace varilens::eigen {
 
-// The factor is stored, and solved with, in strips of at most this many columns.
-inline constexpr int strip_width = 4;
-
 // Consecutive columns that share their rows. Its `height` rows start with its own `width` columns.
 struct Supernode {
   int first;
@@ -28,6 +25,7 @@ struct Structure {
   Index factor_size = 0;
   Index stack_size = 0;  // the most update entries that wait for their parents at one time
   int largest_front = 0;
+  double work = 0;  // floating-point operations of one factorisation
 
   // The unknowns must be in the order that fill_reducing_positions gives.
   static Structure analyse(const AffineMatrix& a, const AffineMatrix& b);

@@ -9,9 +9,10 @@
 namespace varilens::eigen {
 namespace {
 
-// Past this much memory for each thread, a sweep takes one sample at a time. Its fronts are then large
-// enough to fill the registers on their own.
+// A sweep takes one sample at a time past this much memory for each thread, or past this many operations for
+// each entry of the factor: its fronts then fill the registers on their own, and stay in the cache longer.
 constexpr Index lane_memory = Index{512} << 20;
+constexpr double lane_work_per_entry = 220;
 
 // The share of the start vector that is random, for modes that the pilot's do not resemble.
 constexpr double start_noise = 0.1;
@@ -44,7 +45,8 @@ class Sweep {
     const Pilot pilot = make_pilot(modes, careful(0));
     careful_[0].reset();
     const bool fills_lanes = 2 * (samples_.rows - 1) >= samples_in<Lanes>;
-    if (fills_lanes && LaneSolver<Lanes>::bytes(pencil_, k_) <= lane_memory) {
+    const bool small_fronts = pencil_.structure.work <= lane_work_per_entry * pencil_.structure.factor_size;
+    if (fills_lanes && small_fronts && LaneSolver<Lanes>::bytes(pencil_, k_) <= lane_memory) {
       follow<Lanes>(pilot);
     } else {
       follow<double>(pilot);

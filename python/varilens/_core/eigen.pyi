@@ -8,7 +8,12 @@ class Unsolvable(Exception):
 
 class Pencil:
     def __init__(
-        self, size: int, stiffness: list[tuple[Any, ...]], mass: list[tuple[Any, ...]], /
+        self,
+        size: int,
+        stiffness: list[tuple[Any, ...]],
+        mass: list[tuple[Any, ...]],
+        dissect: Callable[[Any, Any], Any],
+        /,
     ) -> None: ...
     def sweep(
         self,

@@ -37,8 +37,8 @@ def execute(arguments: Namespace) -> None:
     result = vl.analyze(X, Y, problem.inputs, arguments.seed, threads=arguments.threads, progress=True)
 
     print(
-        f"\nA square plate has {len(problem.inputs)} blocks of uncertain conductivity, y0 to y15, in rows from the "
-        f"bottom left.\nSolved {len(X):,} eigenproblems of {problem.size:,} unknowns. "
+        f"\nA square plate has {len(problem.inputs)} blocks of uncertain conductivity: y0 to y15, in rows "
+        f"from the bottom left.\nSolved {len(X):,} eigenproblems of {problem.size:,} unknowns. "
         "The blocks with the largest total Sobol' indices:\n"
     )
     for name, output in result.by_output().items():

@@ -44,7 +44,7 @@ class Pencil:
     def kernel(self) -> kernels.Pencil:
         """Holds the symbolic analysis. Making it checks that the terms are finite and symmetric."""
         stiffness, mass = ([term.for_kernel() for term in terms] for terms in (self.stiffness, self.mass))
-        return kernels.Pencil(self.size, stiffness, mass)
+        return kernels.Pencil(self.size, stiffness, mass, _dissect)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pencil, (self.stiffness, self.mass)
@@ -118,6 +118,13 @@ class Pencil:
 def repeats_next(values: FloatArray) -> NDArray[np.bool_]:
     """Which of the ascending eigenvalues are too close to the next one to have a shape of their own."""
     return np.diff(values) <= _REPEATED * np.abs(values[..., 1:])
+
+
+def _dissect(starts: NDArray[np.int32], neighbours: NDArray[np.int32]) -> Any:
+    """METIS's nested dissection order, which the kernel asks for where it can pay."""
+    import pymetis
+
+    return pymetis.nested_dissection(pymetis.CSRAdjacency(starts, neighbours))[0]
 
 
 def _weighted_sum(terms: list[Term], sample: FloatArray) -> csr_array:

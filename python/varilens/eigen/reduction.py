@@ -55,7 +55,7 @@ class _Builder:
 
     def draw(self, count: int) -> FloatArray:
         """Corners, where errors tend to peak, and a quarter of ordinary samples."""
-        X = np.where(self.random.random((count, len(self.inputs))) < 0.5, *self.box)
+        X = np.where(self.random.random((count, len(self.inputs))) < 0.5, self.box[0], self.box[1])
         X[::4] = self.inputs.sample(len(X[::4]), random_state=self.random)
         X = X[np.sort(np.unique(X, axis=0, return_index=True)[1])]
         missing = count - len(X)  # a box with few corners repeats them
@@ -75,7 +75,7 @@ class _Builder:
         )
 
     def worst_samples(self, model: ReducedBasis, count: int) -> FloatArray:
-        """Where the leading columns differ most from the larger basis, by a climb from the worst of many draws."""
+        """Where the model differs most from its larger basis, by a climb from the worst of many draws."""
 
         def estimate(X: FloatArray) -> FloatArray:
             return self.errors(model, model.size_, X, model._better_eigenvalues(X, self.threads))
@@ -153,7 +153,7 @@ def reduce(
     if model.error_ > _SAFETY * rtol:
         warnings.warn(
             f"the reduced basis does not safely reach rtol={rtol:g}: after {model.solves_} full solves, its "
-            f"worst relative error found is {model.error_:.2g}. Raise max_solves or rtol, or narrow the inputs",
+            f"worst relative error found is {model.error_:.2g}. Raise max_solves or rtol",
             RuntimeWarning,
             stacklevel=3,
         )
