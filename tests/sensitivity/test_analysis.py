@@ -186,3 +186,10 @@ def test_an_exact_fit_in_one_input_has_tight_intervals(seed):
     X = vl.Inputs([(0, 1), (0, 2), (0, 1)]).sample(100, random_state=seed)
     result = vl.analyze(X, X[:, 2] ** 2)
     assert_allclose(result.total_order_interval, [[0, 0], [0, 0], [1, 1]], atol=1e-6)
+
+
+def test_variance_beyond_the_runs_is_not_vouched_for():
+    inputs = vl.Inputs([stats.norm()] * 4)
+    X = inputs.sample(200, random_state=5)
+    result = vl.analyze(X, np.logaddexp(0, X @ [2, 1.4, 1, 0.6] - 3), inputs)
+    assert "more extreme than any run" in result.verdict

@@ -20,6 +20,7 @@ from varilens.surrogates.chaos.variances import group_members
 _LEAST_RUNS = 3
 _SOLVER_NOISE = 1e-6  # variation below this share of the value is round-off, if no input explains it
 _CURVE_POINTS = 51
+_PROBES = 4096
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Analyst:
         X = table.X[table.usable]
         self.basis = Basis.build(table.inputs, len(X), table.unused)
         self._randomness = np.zeros(X.shape[1]) if table.declared else diagnostics.randomness(X)
+        self._probes = self.basis.values(table.inputs.sample(_PROBES, "random", seed))
         self.grids = [
             marginal.ppf([0.5]) if k in table.unused else _grid(marginal)
             for k, marginal in enumerate(table.inputs.marginals)
@@ -105,12 +107,14 @@ class Analyst:
     def _described(
         self, fit: Fit, y: FloatArray, rows: IntArray, findings: list[Finding], shortage: str | None
     ) -> OutputAnalysis:
-        uncertainty, expansion = Uncertainty(fit, self._randomness, self._seed), fit.expansion
+        uncertainty, expansion = Uncertainty(fit, self._randomness, self._probes, self._seed), fit.expansion
         numbers: dict[str, Any] = uncertainty.indices(self._confidence)
         members = group_members(self._table.inputs)
         group_numbers = uncertainty.indices(self._confidence, members) if members else {}
         widest = max(np.diff(numbers[f"{name}_order_interval"]).max() for name in ("first", "total"))
-        text, bad = verdict.judge(fit.unexplained, widest, [*self._table.findings, *findings])
+        text, bad = verdict.judge(
+            fit.unexplained, uncertainty.extrapolated, widest, [*self._table.findings, *findings]
+        )
         text = shortage or text
         if text.startswith("Unreliable"):
             for found in (numbers, group_numbers):

@@ -43,7 +43,9 @@ def shortage(runs: int, inputs: int) -> str | None:
     )
 
 
-def judge(unexplained: float, widest: float, findings: Sequence[Finding]) -> tuple[str, bool]:
+def judge(
+    unexplained: float, extrapolated: float, widest: float, findings: Sequence[Finding]
+) -> tuple[str, bool]:
     """The verdict, and whether the fit itself gives cause for a warning."""
     caveats = [finding.caveat for finding in findings if finding.caveat]
     missed = f"the fit leaves {percent(unexplained)} of the variance unexplained on runs that it did not see"
@@ -54,6 +56,10 @@ def judge(unexplained: float, widest: float, findings: Sequence[Finding]) -> tup
     faults = []
     if unexplained > _ROUGH:
         faults.append(f"{missed}, and the indices share out only the rest")
+    if extrapolated > _ROUGH:
+        faults.append(
+            f"{percent(extrapolated)} of the variance rests on predictions more extreme than any run"
+        )
     if widest > _WIDE:
         faults.append(f"the runs fix some indices only to within {widest / 2:.2f}")
     if faults or caveats:
