@@ -47,7 +47,7 @@ def row(*cells):
 
 def header(*titles):
     row(*titles)
-    print("|---" + "|--:" * (len(titles) - 1) + "|")
+    print("".join("|---" if title in ("Function", "Kind") else "|--:" for title in titles) + "|")
 
 
 def known(designs, cache):

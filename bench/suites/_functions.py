@@ -1,4 +1,4 @@
-"""Test functions that had no part in the design or the tuning of ``analyze``."""
+"""Test functions that had no part in the tuning of the fit behind ``analyze``."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
