@@ -53,7 +53,7 @@ def execute(arguments: Namespace) -> None:
         points = table
     X = (surrogate.inputs_ or Inputs(dict.fromkeys(names, (0, 1)))).encode(points)
 
-    complete = np.isfinite(X).all(axis=1)
+    complete = np.asarray(np.isfinite(X).all(axis=1))
     if not complete.all():
         warnings.warn(f"{rows_text(~complete)} lack an input's value, and get no prediction.", stacklevel=1)
     _warn_of_extrapolation(surrogate, names, X)

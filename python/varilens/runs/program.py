@@ -1,0 +1,200 @@
+"""An external program as a model."""
+
+import errno
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from varilens._files import FilePath
+from varilens.runs.identity import file_digest
+from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, RunError, StudyError, ending
+from varilens.runs.printed import Outputs, check_outputs, read_outputs
+
+_STDOUT, _STDERR = "stdout.txt", "stderr.txt"
+_MAX_OUTPUT_BYTES = 256 * 1024**2
+_TAIL_BYTES = 1500
+_LEAST_FREE_BYTES = 64 * 1024
+
+
+class Program:
+    """A model that runs a command, each time in a new folder, and never through a shell.
+
+    ``{name}`` in an argument or a template stands for the value of that input, so X needs column names.
+
+    Args:
+        command: The program and its arguments. An argument that names a file in the current folder has that
+            file copied into each run's folder.
+        outputs: Their names, their count, or for each name a regular expression with a group around the
+            number. By default there is one number, or a JSON object.
+        output_file: The file in which the program leaves its outputs. By default, its standard output.
+        templates: For each file to write into the run's folder, the path of its template.
+        files: Further files and folders to copy there.
+        folder: Where the runs' folders go. Each is named after its row.
+        keep: Which of them to keep: "all" or "failed".
+    """
+
+    def __init__(
+        self,
+        command: Sequence[FilePath],
+        outputs: Outputs = None,
+        *,
+        output_file: str | None = None,
+        templates: Mapping[str, FilePath] | None = None,
+        files: Sequence[FilePath] = (),
+        folder: FilePath = "runs",
+        keep: str = "all",
+    ) -> None:
+        if isinstance(command, str) or not command:
+            raise ValueError(f'command must be a list such as ["./solver", "{{load}}"], not {command!r}')
+        if keep not in ("all", "failed"):
+            raise ValueError(f"keep must be 'all' or 'failed', not {keep!r}")
+        check_outputs(outputs)
+        self._given = [str(part) for part in command]
+        program = shutil.which(self._given[0]) or shutil.which(f"./{self._given[0]}")
+        if program is None:
+            raise ValueError(f"command: there is no program {self._given[0]!r}, or it is not executable")
+        self._outputs, self._keep, self._folder = outputs, keep, Path(folder).absolute()
+        self._output = _inside(output_file or _STDOUT, "output_file")
+        # Latin-1 passes every byte through, whatever the template's encoding and line ends.
+        self._templates = {
+            _inside(name, "templates"): _existing(path, "templates").read_bytes().decode("latin-1")
+            for name, path in (templates or {}).items()
+        }
+        written = {self._output, *self._templates}
+        self._files = {_place(Path(path)): _existing(path, "files") for path in files}
+        if clashes := written & self._files.keys():
+            raise ValueError(f"files lists {min(clashes)}, which each run writes for itself")
+        self._command = [str(Path(program).absolute())]
+        for part in self._given[1:]:
+            path = Path(part)
+            is_file = path not in written and os.path.isfile(part)  # noqa: PTH113  any text, however long
+            if is_file and _is_inside(path):
+                self._files[path] = path.absolute()
+            self._command.append(str(path.absolute()) if is_file and not _is_inside(path) else part)
+
+    def identity(self) -> Any:
+        """All that decides the outputs, as far as we can see: the program, a script, and what is copied."""
+        programs = [Path(part) for part in self._command[:2] if part.startswith("/")]
+        return [
+            self._given,
+            [file_digest(path) for path in programs if path.is_file()],
+            {str(name): file_digest(path) for name, path in self._files.items()},
+            {str(name): text for name, text in self._templates.items()},
+            str(self._output),
+            self._outputs,
+        ]
+
+    def require_inputs(self, names: Sequence[str]) -> None:
+        if not names:
+            raise ValueError("a program takes its inputs by name, so X needs column names")
+        for name in names:
+            in_templates = any(_as_bytes(f"{{{name}}}") in text for text in self._templates.values())
+            if not in_templates and not any(f"{{{name}}}" in part for part in self._command[1:]):
+                raise ValueError(
+                    f"input {name!r} never reaches the program: put {{{name}}} in the command or a template"
+                )
+
+    def run(self, row: int, values: Mapping[str, Any]) -> Any:
+        """The outputs of one run."""
+        texts = {f"{{{name}}}": str(value) for name, value in values.items()}
+        try:
+            folder = self._prepare(row, texts)
+            with (folder / _STDOUT).open("wb") as stdout, (folder / _STDERR).open("wb") as stderr:
+                command = [self._command[0], *(_filled(part, texts) for part in self._command[1:])]
+                status = subprocess.call(
+                    command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+                )
+        except OSError as error:
+            raise StudyError(f"the program cannot be started: {error}") from None
+        if -status in OUTSIDE_SIGNALS:
+            time.sleep(MOMENT)
+        disk = shutil.disk_usage(folder)
+        if disk.total and disk.free < _LEAST_FREE_BYTES:  # then even a tidy output may be cut short
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
+        try:
+            if status:
+                raise RunError(f"the program {ending(status)}")
+            outputs = read_outputs(self._read(folder), self._outputs)
+        except RunError as error:
+            said = _tail(folder / _STDERR) or _tail(folder / _STDOUT)
+            last = f": {said.splitlines()[-1].strip()[:200]}" if status and said else ""
+            raise RunError(f"{error}{last}\nin {folder}\n{said}") from None
+        if self._keep == "failed":
+            shutil.rmtree(folder, ignore_errors=True)
+        return outputs
+
+    def _prepare(self, row: int, texts: dict[str, str]) -> Path:
+        """A folder that no earlier attempt has used, so that no old output can pass for new."""
+        for attempt in itertools.count(1):
+            folder = self._folder / (f"{row:06}" if attempt == 1 else f"{row:06}-{attempt}")
+            try:
+                folder.mkdir(parents=True)
+                break
+            except FileExistsError:
+                if not self._folder.is_dir():
+                    raise
+        for name in (*self._files, *self._templates, self._output):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        for name, source in self._files.items():
+            if source.is_dir():
+                shutil.copytree(source, folder / name, dirs_exist_ok=True)
+            else:
+                shutil.copy(source, folder / name)
+        (folder / self._output).unlink(missing_ok=True)  # it may have come with a copied folder
+        encoded = {_as_bytes(mark): _as_bytes(text) for mark, text in texts.items()}
+        for name, template in self._templates.items():
+            (folder / name).write_bytes(_filled(template, encoded).encode("latin-1"))
+        return folder
+
+    def _read(self, folder: Path) -> str:
+        path = folder / self._output
+        if not path.is_file():
+            raise RunError(f"the program did not write {self._output}")
+        if path.stat().st_size > _MAX_OUTPUT_BYTES:
+            raise RunError(f"{self._output} is larger than the limit of {_MAX_OUTPUT_BYTES >> 20} MiB")
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _filled(text: str, values: dict[str, str]) -> str:
+    """One pass, so that other braces stay as they are, and a value is never read as a placeholder."""
+    return re.sub("|".join(map(re.escape, values)), lambda match: values[match[0]], text)
+
+
+def _as_bytes(text: str) -> str:
+    return text.encode().decode("latin-1")
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
+        return stream.read().decode(errors="replace").strip()
+
+
+def _is_inside(path: Path) -> bool:
+    return not path.is_absolute() and ".." not in path.parts
+
+
+def _inside(name: str, key: str) -> Path:
+    if not _is_inside(Path(name)):
+        raise ValueError(f"{key}: {name!r} must lie inside the run's own folder, or runs would share it")
+    return Path(name)
+
+
+def _place(path: Path) -> Path:
+    return path if _is_inside(path) else Path(path.name)
+
+
+def _existing(path: FilePath, key: str) -> Path:
+    if not Path(path).exists():
+        raise ValueError(f"{key}: there is no file {os.fspath(path)!r}")
+    if Path.cwd().is_relative_to(Path(path).resolve()):
+        raise ValueError(
+            f"{key}: {os.fspath(path)!r} holds the study itself; list the files that a run needs"
+        )
+    return Path(path).absolute()
