@@ -1,0 +1,120 @@
+"""Carries out a study: runs, analyses, and grows the design until it is enough."""
+
+import json
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from varilens._checks import FloatArray
+from varilens.indices import SobolResult
+from varilens.runs.design import Design
+from varilens.runs.identity import fingerprint
+from varilens.runs.job import Job
+from varilens.runs.results import Results, summary
+from varilens.runs.running import Runner
+from varilens.runs.store import Store, open_store
+from varilens.runs.study.file import Study, labelled
+from varilens.sensitivity import analyze
+from varilens.tables import write_table
+
+_GROWTH = 1.5
+
+
+@dataclass(frozen=True)
+class Findings:
+    result: SobolResult
+    X: Any  # a data frame
+    failures: dict[int, str]  # by row
+
+
+def conduct(study: Study, retry_failed: bool, same_model: bool, progress: bool) -> Findings:
+    """Leaves the store and the table of runs in the study's folder."""
+    model, plan, inputs = study.model, study.plan, study.model.inputs
+    if plan.interval_width and plan.max_runs is None:
+        raise ValueError("design.interval_width needs design.max_runs, the most runs that it may spend")
+    if plan.max_runs and plan.runs > plan.max_runs:
+        raise ValueError(
+            f"design.runs is {plan.runs:,}, which is more than design.max_runs, {plan.max_runs:,}"
+        )
+    runner = Runner(study.workers, study.scheduler, study.timeout, progress)
+    job = Job.of(model.call, Design.of(labelled(inputs, inputs.sample(1, "random", 0))), model.vectorized)
+    say: Callable[[str], object] = (lambda line: print(line, file=sys.stderr)) if progress else str
+
+    with open_store(study.folder / "runs.db") as store:
+        laws = fingerprint([marginal.to_dict() for marginal in inputs.marginals])
+        store.claim(inputs.names, same_model, model=model.fingerprint, inputs=laws)
+        kept = _KeptDesign(store, study, laws)
+        runs, budget = plan.runs, plan.max_runs or plan.runs
+        if plan.interval_width:  # go on from where it had grown to
+            runs = max(runs, min(len(kept.X), budget))
+        while True:
+            X = labelled(inputs, kept.first(runs))
+            results = runner.run(job, Design.of(X), store, retry_failed)
+            retry_failed = False
+            say(f"{runs:,} runs: {results.reused:,} from the store, {runs - results.reused:,} new")
+            Y, failures = _outputs(results, study), results.failures()
+            write_table(_table(X, Y, failures), study.folder / "runs.csv")
+            result = analyze(X, Y, inputs, plan.seed, confidence=plan.confidence)
+            widest = _widest(result)
+            if not plan.interval_width or widest <= plan.interval_width or runs >= budget:
+                break
+            say(f"The widest interval is {widest:.3g}, and the target {plan.interval_width:g}")
+            runs = min(math.ceil(_GROWTH * runs), budget)
+
+    notes = [f"{summary(failures, runs)}. --retry-failed runs them again."] if failures else []
+    if plan.interval_width and widest > plan.interval_width:
+        notes.append(
+            f"The budget of {budget:,} runs is spent, but the widest interval is {widest:.3g}, "
+            f"not {plan.interval_width:g}."
+        )
+    return Findings(replace(result, warnings=[*notes, *result.warnings]), X, failures)
+
+
+class _KeptDesign:
+    """The design lives in the store, because another SciPy or processor might not draw the very same."""
+
+    def __init__(self, store: Store, study: Study, laws: str) -> None:
+        self._store, self._plan, self._inputs = store, study.plan, study.model.inputs
+        self._name = f"design {json.dumps([self._plan.method, self._plan.seed, laws])}"
+        self.X = np.frombuffer(store.fact(self._name) or b"", "<f8").reshape(-1, len(self._inputs))
+
+    def first(self, runs: int) -> FloatArray:
+        if runs > len(self.X):
+            self.X = self._plan.extended(self._inputs, self.X, runs)
+            self._store.note(self._name, self.X.astype("<f8").tobytes())
+        return self.X[:runs]
+
+
+def _outputs(results: Results, study: Study) -> Any:
+    import pandas as pd
+
+    Y, own = results.outputs()
+    Y, wanted = Y.reshape(len(Y), -1), list(study.model.output_names)
+    names = own or wanted or (["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])])
+    if len(names) != Y.shape[1] or not set(wanted) <= set(names):
+        raise ValueError(
+            f"model.outputs lists {wanted}, but the model gives {own or f'{Y.shape[1]} numbers'}; "
+            "the runs are kept"
+        )
+    frame = pd.DataFrame(Y, columns=names)[wanted or names]
+    return frame.rename(columns=lambda name: f"{name}_output" if name in study.model.inputs else name)
+
+
+def _table(X: Any, Y: Any, failures: dict[int, str]) -> Any:
+    table = X.join(Y)
+    if failures:
+        reasons = [failures.get(row, "").partition("\n")[0] for row in range(len(table))]
+        table.insert(table.shape[1], "failure", reasons, allow_duplicates=True)
+    return table
+
+
+def _widest(result: SobolResult) -> float:
+    """Of the first-order and total intervals. An unreliable fit has not narrowed down anything."""
+    if any(verdict.startswith("Unreliable") for verdict in result.verdicts):
+        return 1.0
+    intervals = np.array([result.first_order_interval, result.total_order_interval])
+    return float(np.nan_to_num(np.diff(intervals)).max())
