@@ -64,6 +64,12 @@ def test_the_saved_surrogate_predicts_the_runs(runs, analyzed):
     np.testing.assert_allclose(vl.load("fit.vls").predict(runs)[:, 0], runs["sag"], atol=1e-6)
 
 
+def test_the_report_names_the_table_and_its_inputs(runs, analyzed, tmp_path):
+    analyzed("runs.csv", "--target", "sag", "--ignore", "sag rate", "--report", "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert all(word in page for word in ("runs.csv", *INPUTS.names))
+
+
 def test_what_the_reader_leaves_out_reaches_the_json(runs, analyzed):
     runs["note"] = ["checked"] + [None] * 99
     runs["sag"] = runs["sag"].astype(object).mask(runs.index == 7, "crashed")

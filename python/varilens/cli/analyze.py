@@ -30,6 +30,7 @@ def configure(parser: ArgumentParser) -> None:
         help="the distributions, as a SALib parameter file, TOML or JSON (default: each column's own)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page with figures")
     parser.add_argument("--plot", type=Path, metavar="FILE.png", help="also draw the indices")
     parser.add_argument("--save", type=Path, metavar="FILE.vls", help="also save the surrogate, for predict")
     parser.add_argument(
@@ -65,6 +66,10 @@ def execute(arguments: Namespace) -> None:
     print(result.to_json() if arguments.json else result, flush=True)
     for warning in result.warnings:
         print(f"warning: {warning}", file=sys.stderr)
+    if arguments.report:
+        from varilens.report import write_report
+
+        write_report(result, arguments.report, title=arguments.table.name)
     if arguments.plot:
         result.plot().savefig(arguments.plot)
     if arguments.save:
@@ -74,7 +79,7 @@ def execute(arguments: Namespace) -> None:
 def _check_destinations(arguments: Namespace) -> None:
     """Refuse, before the work is done, a file that cannot be written or that holds the user's runs."""
     sources = [path for path in (arguments.table, arguments.outputs, arguments.inputs) if path]
-    for path in filter(None, (arguments.plot, arguments.save)):
+    for path in filter(None, (arguments.report, arguments.plot, arguments.save)):
         if not path.parent.is_dir():
             raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
         if path.exists() and any(map(path.samefile, sources)):
