@@ -63,9 +63,6 @@ def execute(arguments: Namespace) -> None:
     )
     result = replace(result, warnings=[*(str(remark.message) for remark in remarks), *result.warnings])
 
-    print(result.to_json() if arguments.json else result, flush=True)
-    for warning in result.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
     if arguments.report:
         from varilens.report import write_report
 
@@ -74,6 +71,11 @@ def execute(arguments: Namespace) -> None:
         result.plot().savefig(arguments.plot)
     if arguments.save:
         result.surrogate.save(arguments.save)
+    try:  # a reader that closes the pipe early must cost no file and no warning
+        print(result.to_json() if arguments.json else result, flush=True)
+    finally:
+        for warning in result.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
 
 
 def _check_destinations(arguments: Namespace) -> None:
