@@ -7,7 +7,8 @@ namespace varilens::eigen {
 namespace {
 
 // Wider supernodes are quicker to factorise, but each stored zero slows every solve.
-constexpr double allowed_zeros = 0.04;
+constexpr double allowed_share_of_zeros = 0.04;
+constexpr Index free_zeros = 6;
 
 // Walks the columns in order. Each either joins the open supernode or starts the next.
 class Analysis {
@@ -19,7 +20,7 @@ class Analysis {
     if (!follows_child) start(col);
     const int children = find_new_rows(col, a, b);
     const Index zeros = zeros_ + std::ssize(new_rows_) * width();
-    if (zeros > allowed_zeros * open_.factor_size()) {
+    if (zeros > free_zeros + allowed_share_of_zeros * open_.factor_size()) {
       start(col);
       add_column(col, a, b);
       return;
