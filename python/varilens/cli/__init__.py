@@ -5,6 +5,7 @@ arguments, and ``execute(arguments)`` does the work and imports whatever is heav
 """
 
 import argparse
+import os
 import pkgutil
 import sys
 import warnings
@@ -13,6 +14,7 @@ from importlib import import_module
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+BROKEN_PIPE = 141
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -51,6 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             arguments.execute(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
     except (ValueError, OSError, MemoryError) as error:
         print(f"varilens: error: {str(error) or 'out of memory'}", file=sys.stderr)
         return BAD_INPUT
