@@ -139,6 +139,11 @@ def test_names_go_in_by_keyword_and_come_out_as_a_frame(threads):
     pd.testing.assert_frame_equal(vl.run(model, table, executor=threads), expected)
 
 
+def test_a_named_row_is_an_array_that_also_knows_its_names(threads):
+    Y = vl.run(lambda x: [x["b"], x[1], x.sum(), (x[::-1] * 2)[0]], {"a": [1], "b": [5]}, executor=threads)
+    assert Y.tolist() == [[5, 5, 6, 10]]
+
+
 def test_a_model_cannot_change_the_design(threads):
     given = X.copy()
     vl.run(lambda x: x.fill(0) or 1, given, executor=threads)
@@ -172,6 +177,24 @@ def test_a_script_needs_no_main_guard_and_workers_see_its_changes_to_a_module(st
         "import physics, varilens\nphysics.GAIN = 5\nprint(varilens.run(physics.model, [[2]]))"
     )
     assert start("script.py").communicate(timeout=120)[0] == "[10.]\n"
+
+
+def test_workers_import_a_module_for_what_it_sets_up_and_for_its_c_library(start):
+    Path("setting.py").write_text("import math\nmath.gain = 3\ndef model(x): return math.gain")
+    Path("foreign.py").write_text("import ctypes\nC = ctypes.CDLL(None)\ndef model(x): return C.abs(-4)")
+    Path("driver.py").write_text(
+        "import setting, foreign, varilens as vl\n"
+        "def model(x): return setting.model(x)\n"
+        "print(vl.run(model, [[0]]), vl.run(foreign.model, [[0]], store='runs.db'))"
+    )
+    for _ in range(2):
+        assert start("-c", "import driver").communicate(timeout=120)[0] == "[3.] [4.]\n"
+
+
+def test_a_package_that_starts_runs_when_imported_does_not_multiply(start):
+    Path("eager").mkdir()
+    Path("eager/__init__.py").write_text("import varilens\ndef f(x): return 1\nvarilens.run(f, [[0]])")
+    assert "starts runs of its own" in start("-c", "import eager").communicate(timeout=120)[1]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ from varilens.indices import SobolResult
 from varilens.indices.text import percent
 from varilens.report.figures import distributions
 
-_MAX_ILLUSTRATED = 6  # outputs with figures of their own; with more, each has only its table
+_MAX_OPEN = 6  # with more outputs, their sections fold away
+_MAX_ILLUSTRATED = 12  # outputs with figures of their own
 _LEADING_ROWS = 15  # of a table of indices; the others fold away
 _MAX_CELLS = 5_000  # outputs times inputs, beyond which each output lists only its leading inputs
 _MAX_FAILURES = 50
@@ -48,9 +49,10 @@ def write_report(
         modes: A figure from `mode_shapes`.
     """
     outputs = result.by_output()
-    few = len(outputs) <= _MAX_ILLUSTRATED
+    few = len(outputs) <= _MAX_OPEN
     listed = None if len(outputs) * len(result.input_names) <= _MAX_CELLS else _LEADING_ROWS
-    sections = [_section(name, one, few, listed) for name, one in outputs.items()]
+    step = -(-len(outputs) // _MAX_ILLUSTRATED)
+    sections = [_section(name, one, j % step == 0, listed) for j, (name, one) in enumerate(outputs.items())]
     has_indices = not np.isnan(result.total_order).all()
     overall = None
     if not few and has_indices and result.variance is not None:

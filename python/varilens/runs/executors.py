@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from varilens._execution import thread_count
 from varilens.runs.design import Rows
-from varilens.runs.job import Job, Reply, pack, unpack
+from varilens.runs.job import Job, Reply
 from varilens.runs.outcome import StudyError
+from varilens.runs.packing import pack, unpack
 from varilens.runs.workers import TICK, Finished, LocalPool
 
 

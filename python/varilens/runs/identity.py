@@ -4,6 +4,7 @@ It covers the user's code and all the values that the code can reach, but neithe
 An installed package counts by name and version.
 """
 
+import ctypes
 import dis
 import hashlib
 import importlib.util
@@ -14,7 +15,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,11 @@ def _release(module: str) -> Any:
     return None if package in _STABLE else str(getattr(sys.modules.get(package), "__version__", ""))
 
 
+def _library(file: str) -> Any:
+    """Compiled code has only its file to show."""
+    return file_digest(Path(file)) if not file.endswith(".py") and Path(file).is_file() else None
+
+
 class _Walk:
     def __init__(self) -> None:
         self._known: dict[int, tuple[bytes, Any]] = {}  # holds each value, so that its id is not used again
@@ -81,14 +87,18 @@ class _Walk:
     def _parts(self, value: Any) -> Any:
         if type(value) in (list, tuple):
             return value
-        if type(value) is dict:
+        if type(value) in (dict, MappingProxyType):
             return [part for pair in value.items() for part in pair]
         if isinstance(value, set | frozenset):
             return sorted(_Walk().digest(item) for item in value)
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
         if isinstance(value, ModuleType):
-            return () if is_users(value.__name__) else (value.__name__, _release(value.__name__))
+            if not is_users(value.__name__):
+                return value.__name__, _release(value.__name__)
+            return [_library(str(getattr(value, "__file__", "")))]
+        if isinstance(value, ctypes.CDLL):
+            return [_library(str(value._name))]
         if isinstance(value, CodeType):
             return value.co_varnames, value.co_argcount, *_instructions(value)
         if isinstance(value, FunctionType):

@@ -1,25 +1,35 @@
-"""A model with the way in which it is called, and its journey to another process."""
+"""A model, with the way in which it is called."""
 
 import inspect
-import pickle
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from varilens.inputs.columns import find_name
 from varilens.runs.design import Design, Rows
-from varilens.runs.identity import is_users
-from varilens.runs.outcome import Outcome, StudyError, outcomes, reason_for
+from varilens.runs.outcome import Outcome, outcomes, reason_for
 from varilens.runs.program import Program
 
 # Each row's outcome, or the one reason why a whole batch failed.
 Reply = list[Outcome] | str
 Form = Literal["array", "frame", "keywords"]
+
+
+class _Named(np.ndarray):
+    """A row, or rows, in which ``x["load"]`` works as well as ``x[0]``. What is computed from it is plain."""
+
+    names: tuple[str, ...] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return np.asarray(self).T[find_name(key, self.names, "input")]
+        return np.asarray(self)[key]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
 
 
 @dataclass
@@ -71,10 +81,17 @@ class Job:
             elif self.form == "keywords":
                 result = self.model(**self._by_name(x))
             else:
-                result = self.model(x.copy())
+                result = self.model(self._copy(x))
             return outcomes(result)[0]
         except (Exception, SystemExit) as error:
             return reason_for(error)
+
+    def _copy(self, values: NDArray[Any]) -> NDArray[Any]:
+        if not self.names:
+            return values.copy()
+        named = values.copy().view(_Named)
+        named.names = self.names
+        return named
 
     def _by_name(self, x: NDArray[Any]) -> dict[str, Any]:
         cells = zip(self.names, x.tolist(), self.whole, strict=True)
@@ -83,7 +100,7 @@ class Job:
     def _call_on_batch(self, X: NDArray[Any]) -> Any:
         assert not isinstance(self.model, Program)
         if self.form == "array":
-            return self.model(X.copy())
+            return self.model(self._copy(X))
         columns = {
             name: np.array(column.tolist(), int if whole else None)
             for name, column, whole in zip(self.names, X.T, self.whole, strict=True)
@@ -109,40 +126,3 @@ def _takes(model: Any, /, *arguments: Any, **keywords: Any) -> bool | None:
     except TypeError:
         return False
     return True
-
-
-def pack(job: Job) -> bytes:
-    """Pickle a job, with the search path for whatever it imports.
-
-    The model's own script or loose module travels by value where it can. Workers then need no copy of the
-    file, and they run what is loaded here, even if the file has since been edited.
-    """
-    import cloudpickle
-
-    module = sys.modules.get(getattr(getattr(job.model, "func", job.model), "__module__", None) or "")
-    file = getattr(module, "__file__", None)
-    content = None
-    if module and file and is_users(module.__name__) and not Path(file).with_name("__init__.py").exists():
-        registered = module.__name__ in cloudpickle.list_registry_pickle_by_value()
-        cloudpickle.register_pickle_by_value(module)
-        with suppress(Exception):  # it holds something that only importing can make, such as a C library
-            content = cloudpickle.dumps(job)
-        if not registered:
-            cloudpickle.unregister_pickle_by_value(module)
-    try:
-        content = content or cloudpickle.dumps(job)
-    except Exception as error:
-        raise ValueError(
-            f"the model cannot be sent to another process ({error}): create that object inside the model, "
-            "or run it in this process with executor=ThreadPoolExecutor(1)"
-        ) from error
-    return pickle.dumps(([str(Path(entry).absolute()) for entry in sys.path], content))
-
-
-def unpack(packed: bytes) -> Job:
-    path, content = pickle.loads(packed)
-    sys.path += [entry for entry in path if entry not in sys.path]
-    try:
-        return pickle.loads(content)
-    except (Exception, SystemExit) as error:
-        raise StudyError(f"a worker cannot load the model: {reason_for(error)}") from None

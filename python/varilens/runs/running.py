@@ -17,8 +17,9 @@ from varilens.runs.design import Design
 from varilens.runs.dispatch import Pool, dispatch, vector_batch
 from varilens.runs.executors import executor_pool
 from varilens.runs.identity import fingerprint
-from varilens.runs.job import Job, pack
+from varilens.runs.job import Job
 from varilens.runs.outcome import Outcome, StudyError
+from varilens.runs.packing import pack
 from varilens.runs.program import Program
 from varilens.runs.results import Results, summary
 from varilens.runs.store import Store, open_store
@@ -48,8 +49,9 @@ def run(
 
     Args:
         model: Any callable, lambdas and notebook functions included, or a `varilens.runs.Program`.
-            ``model(x)`` gets one row as an array. If X has column names and the model has arguments of
-            those names, it gets the values by keyword. It returns a number, an array, or a dict of them.
+            ``model(x)`` gets one row as an array. If X has column names, ``x["load"]`` works too, and a
+            model with arguments of those names gets the values by keyword. It returns a number, an array,
+            or a dict of them.
         X: An array or a data frame, with a row for each run.
         workers: The most runs at a time. By default, one for each core, or what the executor has.
         store: A SQLite file that keeps each run as it finishes. Rows that it holds are not run again, so the

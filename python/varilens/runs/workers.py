@@ -21,8 +21,9 @@ from numpy.typing import NDArray
 
 from varilens._execution import thread_count
 from varilens.runs.design import Rows
-from varilens.runs.job import Reply, unpack
+from varilens.runs.job import Reply
 from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, StudyError, ending
+from varilens.runs.packing import unpack
 
 TICK = 0.1  # the longest that a pool's `collect` waits
 Finished = tuple[Rows, Reply | BaseException]
@@ -30,10 +31,12 @@ Finished = tuple[Rows, Reply | BaseException]
 _START = "import sys; sys.path[:] = sys.argv[3:]; import varilens.runs.workers as workers; workers.serve()"
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _EXIT_SECONDS = 5.0
+_loading = False  # whether this process is a worker that is importing its model
 
 
 def serve() -> None:
     """The life of a worker: load the job, then answer batches until the connection closes."""
+    global _loading
     channel, lifeline = map(int, sys.argv[1:3])
     del sys.argv[1:]
     os.set_inheritable(channel, False)
@@ -42,7 +45,9 @@ def serve() -> None:
     threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
     with Connection(channel) as connection, suppress(EOFError, ConnectionError):
         try:
+            _loading = True
             job = unpack(connection.recv_bytes())
+            _loading = False
             connection.send(None)
             while True:
                 connection.send_bytes(pickle.dumps(job.evaluate(*pickle.loads(connection.recv_bytes()))))
@@ -96,6 +101,11 @@ class LocalPool:
     """Up to ``slots`` workers with one batch each. ``timeout`` is in seconds for each row."""
 
     def __init__(self, packed: bytes, slots: int, timeout: float | None) -> None:
+        if _loading:
+            raise ValueError(
+                "importing the model's module starts runs of its own; put those under "
+                "if __name__ == '__main__'"
+            )
         self.slots = slots
         self._packed, self._timeout = packed, timeout or math.inf
         share = str(max(thread_count(None) // slots, 1))

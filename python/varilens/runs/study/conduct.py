@@ -35,7 +35,9 @@ def conduct(study: Study, retry_failed: bool, same_model: bool, progress: bool) 
     """Leaves the store and the table of runs in the study's folder."""
     model, plan, inputs = study.model, study.plan, study.model.inputs
     if plan.interval_width and plan.max_runs is None:
-        raise ValueError("design.interval_width needs design.max_runs, the most runs that it may spend")
+        raise ValueError(
+            "design.interval_width needs design.max_runs (or --max-runs), the most runs that it may spend"
+        )
     if plan.max_runs and plan.runs > plan.max_runs:
         raise ValueError(
             f"design.runs is {plan.runs:,}, which is more than design.max_runs, {plan.max_runs:,}"
