@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import varilens as vl
+from varilens.cli import main
 
 X = np.random.default_rng(0).random((40, 4))
 
@@ -70,6 +71,15 @@ def test_killing_a_worker_changes_no_result(cluster, tmp_path, wait_until):
         Y = vl.run(model, X, executor=cluster.scheduler_address, store="runs.db")
         killing.result()
     assert_array_equal(Y, [np.sin(x).sum() for x in X])
+
+
+def test_a_study_file_gives_the_same_runs_on_the_cluster(cluster):
+    Path("sway.py").write_text("def f(a, b):\n    return a * b")
+    study = "[inputs]\na = [0, 1]\nb = [0, 1]\n[model]\nfunction = 'sway.py:f'\n[design]\nruns = 20"
+    for name, options in (("local", []), ("remote", ["--scheduler", cluster.scheduler_address])):
+        Path(f"{name}.toml").write_text(study)
+        assert main(["run", f"{name}.toml", "--quiet", *options]) == 0
+    assert Path("remote-results/runs.csv").read_text() == Path("local-results/runs.csv").read_text()
 
 
 def test_a_run_that_kills_every_worker_fails_alone(cluster):

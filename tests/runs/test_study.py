@@ -13,6 +13,7 @@ import varilens as vl
 from varilens.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+KEPT = Path(__file__).parent / "kept"
 MODEL = """
 import math, os
 def f(x):
@@ -104,6 +105,13 @@ def test_the_matrices_example(command):
     K = 3e7 * np.array([[1 + ground / 3e7, -1, 0], [-1, 2, -1], [0, -1, 1]])
     values = scipy.linalg.eigvalsh(K, np.diag([5e4, 5e4, 3e4 + load]))
     assert_allclose(frequencies, np.sqrt(values) / (2 * np.pi))
+
+
+@pytest.mark.parametrize("store", sorted((KEPT / "matrices").glob("*.db")), ids=lambda path: path.name)
+def test_a_study_resumes_from_a_store_of_every_format_version(command, store):
+    Path("work/study-results").mkdir()
+    shutil.copy(store, "work/study-results/runs.db")
+    assert "16 from the store, 4 new" in command("--runs", "20", study=example("matrices"))[2]
 
 
 def test_the_umbridge_example_and_the_loss_of_its_server(command, start, wait_until):

@@ -2,7 +2,7 @@
 
 import queue
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any
@@ -89,7 +89,7 @@ def _reply(future: Any) -> Reply | BaseException:
 
 
 def _broken(error: BaseException) -> StudyError:
-    return StudyError(
-        f"the executor has stopped working ({type(error).__name__}: {error}). If the model crashed it, set "
-        "a timeout, which gives each run a process of its own"
-    )
+    message = f"the executor has stopped working ({type(error).__name__}: {error})"
+    if isinstance(error, BrokenExecutor):
+        message += ". If the model crashed it, set a timeout, which gives each run a process of its own"
+    return StudyError(message)

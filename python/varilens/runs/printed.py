@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from varilens.inputs.columns import find_name
 from varilens.runs.outcome import RunError
 
 Outputs = int | Sequence[str] | Mapping[str, str] | None
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|nan|inf(?:inity)?)"
+_UNITS = re.compile(r"\s*(\[[^][]*\]|\([^()]*\))")
 _SEPARATORS = re.compile(r"[\s,;]+")
 
 
@@ -36,7 +38,7 @@ def check_outputs(outputs: Outputs) -> None:
 def read_outputs(text: str, outputs: Outputs) -> Any:
     """By each output's pattern; else as JSON; else after each output's name; else as bare numbers."""
     if isinstance(outputs, Mapping):
-        return {name: _last_match(text, name, pattern) for name, pattern in outputs.items()}
+        return {name: _required(_last_match(text, pattern), name) for name, pattern in outputs.items()}
     names = outputs if isinstance(outputs, list | tuple) else ()
     count = len(names) or (outputs if isinstance(outputs, int) else 1)
     lines = [line for line in text.splitlines() if line.strip()] or [""]
@@ -47,14 +49,13 @@ def read_outputs(text: str, outputs: Outputs) -> Any:
         return {name: values[name] for name in names} or values
     if values is None:
         labelled = {name: _labelled(text, name) for name in names}
-        if names and None not in labelled.values():
-            return labelled
-        header = [cell.strip("\"'") for cell in _SEPARATORS.split(lines[0].strip())]
+        if any(cell is not None for cell in labelled.values()):
+            return {name: _required(cell, name) for name, cell in labelled.items()}
         values = _numbers(text)
         if values is None or (len(values) != count and outputs is not None):
             values = _numbers(lines[-1])
-        if values and names and len(header) == len(values) and set(names) <= set(header):
-            return {name: values[header.index(name)] for name in names}
+        if values and names and (columns := _columns(lines, names, len(values))):
+            return {name: values[column] for name, column in zip(names, columns, strict=True)}
     if not values:
         wanted = "lines of the form 'name = number' for each output, " if names else ""
         raise RunError(f"its output has no JSON, {wanted}and no last line of numbers: {lines[-1][:200]!r}")
@@ -80,16 +81,35 @@ def _numbers(text: str) -> list[Any] | None:
     return None if None in numbers else numbers
 
 
-def _labelled(text: str, name: str) -> float | None:
-    """The number after the last 'name =' or 'name:' that begins a line or follows a number or a comma."""
-    found = re.findall(rf"(?:^|[,;]|\d[ \t])[ \t]*{re.escape(name)}[ \t]*[=:][ \t]*(\S*)", text, re.M)
-    return _number(found[-1].rstrip(",;")) if found else None
+def _columns(lines: list[str], names: Sequence[str], count: int) -> list[int] | None:
+    """Where the names stand in a header above the numbers, if there is one."""
+    for line in reversed(lines):
+        words = _SEPARATORS.split(_UNITS.sub("", line).strip("# \t"))
+        header = [word.strip("\"'") for word in words if word]
+        if len(header) == count and {word.casefold() for word in header} & {
+            name.casefold() for name in names
+        }:
+            try:
+                return [find_name(name, header) for name in names]
+            except ValueError as error:
+                raise RunError(f"in the header of its output, {error}") from None
+    return None
 
 
-def _last_match(text: str, name: str, pattern: str) -> float:
+def _labelled(text: str, name: str) -> str | None:
+    """What follows the last 'name =' or 'name:' that begins a line, or comes after a number or a comma."""
+    found = re.findall(rf"(?:^|[,;]|\d[ \t])[ \t]*{re.escape(name)}[ \t]*[=:]\s*(\S*)", text, re.M)
+    return found[-1].rstrip(",;") if found else None
+
+
+def _last_match(text: str, pattern: str) -> str | None:
     found = re.findall(pattern, text, re.M)
-    if not found:
-        raise RunError(f"nothing in its output matches the pattern for {name!r}")
-    if (number := _number(found[-1].strip())) is None:
-        raise RunError(f"the pattern for {name!r} finds {found[-1][:200]!r}, which is not a number")
+    return found[-1].strip() if found else None
+
+
+def _required(cell: str | None, name: str) -> float:
+    if cell is None:
+        raise RunError(f"its output has no value for {name!r}")
+    if (number := _number(cell)) is None:
+        raise RunError(f"its output has {cell[:200]!r} for {name!r}, which is not a number")
     return number

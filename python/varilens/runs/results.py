@@ -1,6 +1,8 @@
 """The outcomes of a design's runs, row by row."""
 
 import json
+import math
+import sys
 from collections import Counter
 from typing import Any
 
@@ -24,14 +26,17 @@ class Results:
         self.reused = 0
         self._layouts: dict[str, int] = {}
         self._states = np.full(rows, _PENDING, np.int32)  # or the number of the run's layout
-        self._contents: list[Any] = [None] * rows  # its values, or why it failed
+        self._reasons: dict[int, str] = {}
+        self._values = bytearray()  # in order of arrival
+        self._starts = np.zeros(rows, np.int64)
 
     def record(self, row: int, outcome: Outcome) -> None:
         if isinstance(outcome, str):
-            self._states[row], self._contents[row] = _FAILED, outcome
+            self._states[row], self._reasons[row] = _FAILED, sys.intern(outcome)
         else:
             self._states[row] = self._layouts.setdefault(outcome[0], len(self._layouts))
-            self._contents[row] = outcome[1]
+            self._starts[row] = len(self._values) // 8
+            self._values += outcome[1]
             self.succeeded += 1
 
     def pending(self, with_failed: bool) -> Rows:
@@ -41,7 +46,7 @@ class Results:
         """Why each failed run failed, by row."""
         layouts, usual = list(self._layouts), self._usual()
         return {
-            row: self._contents[row]
+            row: self._reasons[row]
             if self._states[row] == _FAILED
             else f"its outputs are {_described(json.loads(layouts[self._states[row]]))}, "
             f"but those of most runs are {_described(usual)}"
@@ -52,14 +57,15 @@ class Results:
         """Y, with NaN where a run failed, and the outputs' names if they have any."""
         usual = self._usual()
         names = usual if _are_names(usual) else []
-        Y = np.full((len(self._states), *([len(names)] if names else usual)), np.nan)
+        shape = [len(names)] if names else usual
+        Y = np.full((len(self._states), math.prod(shape)), np.nan)
+        values = np.frombuffer(self._values, "<f8")
         for number, layout in self._matching().items():
             rows = np.flatnonzero(self._states == number)
-            order = np.argsort(layout)[np.argsort(np.argsort(names))] if names else ...
-            for part in np.array_split(rows, 1 + Y.size // 2**16):
-                values = np.frombuffer(b"".join([self._contents[row] for row in part.tolist()]), "<f8")
-                Y[part] = values.reshape(len(part), *Y.shape[1:])[:, order]
-        return Y, names
+            places = np.argsort(layout)[np.argsort(np.argsort(names))] if names else np.arange(Y.shape[1])
+            for part in np.array_split(rows, 1 + Y.size // 2**14):  # so that the indices stay small
+                Y[part] = values[self._starts[part, None] + places]
+        return Y.reshape(len(Y), *shape), names
 
     def _usual(self) -> list[Any]:
         votes: Counter[Any] = Counter()
