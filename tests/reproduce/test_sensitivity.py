@@ -3,7 +3,7 @@ from varilens.cli import main
 
 def test_the_quick_study_shows_what_the_slides_claim(tmp_path, capsys):
     assert main(["reproduce", "sensitivity", "--quick", "--output", str(tmp_path), "--threads", "1"]) == 0
-    lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
+    lines = [line.replace("|", "").strip() for line in capsys.readouterr().out.splitlines()]
 
     def row(label):
         return [

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from varilens import models
 from varilens._checks import FloatArray
 from varilens.indices import SobolResult
+from varilens.reproduce._table import table
 from varilens.sensitivity import analyze
 from varilens.surrogates import ELM
 
@@ -77,12 +78,8 @@ def reproduce(output: Path, quick: bool, seed: int, threads: int) -> None:
     _fewer_runs(study, oscillator)
 
 
-def _print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    print(title)
-    for line in lines:
-        print("".join(f"  {cell:>{width}}" for cell, width in zip(line, widths, strict=True)))
+def _show(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"{title}\n\n{table(header, rows)}\n")
 
 
 def _axes(xlabel: str, ylabel: str, width: float = 6.0, **scales: str) -> tuple[Figure, Any]:
@@ -110,7 +107,7 @@ def _l_curve(study: Study, oscillator: models.KnownModel) -> None:
     axes.plot([], "x", color=COLOURS["true"], label=f"alpha = {SLIDES_ALPHA:g}")
     axes.legend(frameon=False)
     header = ["", "alpha at the corner", "unexplained there", f"at alpha = {SLIDES_ALPHA:g}"]
-    _print_table(f"The L-curve: oscillator, {runs:,} runs", header, rows)
+    _show(f"The L-curve: oscillator, {runs:,} runs", header, rows)
     study.save(figure, "l-curve.png")
 
 
@@ -126,7 +123,7 @@ def _oscillator_indices(study: Study, oscillator: models.KnownModel) -> None:
             np.abs(getattr(result, kind) - getattr(oscillator, kind)).max() for result in results.values()
         ]
         rows.append([f"{label} error", "", *(f"{error:.1e}" for error in errors[1:])])
-    _print_table(f"Total indices: oscillator, {runs:,} runs", ["rate", *results], rows)
+    _show(f"Total indices: oscillator, {runs:,} runs", ["rate", *results], rows)
 
     figure, axes = _axes("", "total index", width=9)
     for i, (name, result) in enumerate(results.items()):
@@ -150,9 +147,7 @@ def _interactions(study: Study) -> None:
         [f"{delta:g}", *(f"{curve[i]:.1e}" for curve in curves.values())]
         for i, delta in enumerate(study.deltas)
     )
-    _print_table(
-        f"Mean interaction index (total less first-order): f_delta, {runs} runs", ["delta", *curves], rows
-    )
+    _show(f"Mean interaction index (total less first-order): f_delta, {runs} runs", ["delta", *curves], rows)
 
     figure, axes = _axes("delta", "mean interaction index", xscale="log")
     for name, curve in curves.items():
@@ -173,7 +168,7 @@ def _sparsity(study: Study, oscillator: models.KnownModel) -> None:
         axes.plot(SPARSITIES, curves[-1], ".-", label=name)
     rows = [[f"{p:g}", *(f"{curve[i]:.1e}" for curve in curves)] for i, p in enumerate(SPARSITIES)]
     rows.append(["best p", *(f"{SPARSITIES[np.argmin(curve)]:g}" for curve in curves)])
-    _print_table("Validation error (root mean square over the standard deviation)", ["p", *problems], rows)
+    _show("Validation error (root mean square over the standard deviation)", ["p", *problems], rows)
     axes.legend(frameon=False)
     study.save(figure, "sparsity.png")
 
@@ -192,7 +187,7 @@ def _fewer_runs(study: Study, oscillator: models.KnownModel) -> None:
         [f"{runs:,}", *(f"{curve[i]:.1e}" for curve in curves.values())] for i, runs in enumerate(study.runs)
     )
     designs = f", median of {study.designs} designs" if study.designs > 1 else ""
-    _print_table(f"Largest index error: oscillator{designs}", ["runs", *curves], rows)
+    _show(f"Largest index error: oscillator{designs}", ["runs", *curves], rows)
 
     figure, axes = _axes("runs", "largest index error", xscale="log", yscale="log")
     for name, curve in curves.items():

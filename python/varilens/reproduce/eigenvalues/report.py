@@ -1,9 +1,8 @@
 """The study's tables, with the paper's figures beside them, as Markdown that also reads well as text."""
 
-from collections.abc import Iterable, Sequence
-
 import numpy as np
 
+from varilens.reproduce._table import table
 from varilens.reproduce.eigenvalues.experiment import (
     FULL,
     GRID,
@@ -48,13 +47,6 @@ def as_markdown(study: Study) -> str:
     return "\n\n".join(["# Learning stochastic eigenvalues", setting, *parts]) + "\n"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, *rows]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-
-
 def _test_set(study: Study) -> str:
     rows = {
         "Mean": study.test_mean,
@@ -62,7 +54,7 @@ def _test_set(study: Study) -> str:
         "Std": study.test_std,
         "Std, paper": np.array(PAPER_STD),
     }
-    return _table(["", *NUMBERS], ([name, *(f"{x:.2f}" for x in row)] for name, row in rows.items()))
+    return table(["", *NUMBERS], ([name, *(f"{x:.2f}" for x in row)] for name, row in rows.items()))
 
 
 def _crossing(study: Study) -> str:
@@ -71,7 +63,7 @@ def _crossing(study: Study) -> str:
         "Midway": study.crossing[len(study.crossing) // 2],
         "y_B": study.crossing[-1],
     }
-    return _table(["", *NUMBERS], ([name, *(f"{x:.3f}" for x in row)] for name, row in rows.items()))
+    return table(["", *NUMBERS], ([name, *(f"{x:.3f}" for x in row)] for name, row in rows.items()))
 
 
 def _errors(study: Study, measure: str) -> str:
@@ -81,7 +73,7 @@ def _errors(study: Study, measure: str) -> str:
     for method, design, errors in [*named, (REDUCED, "its own", study.reduced)]:
         figures = [*getattr(errors, measure)[1:], *[errors.overall] * overall]
         rows.append([method, design, f"{errors.runs:,}", *(f"{x:.2g}" for x in figures)])
-    return _table(["Predictor", "Nodes", "Runs", *NUMBERS[1:], *["All nine"] * overall], rows)
+    return table(["Predictor", "Nodes", "Runs", *NUMBERS[1:], *["All nine"] * overall], rows)
 
 
 def _unsorted(study: Study) -> str:
@@ -92,7 +84,7 @@ def _unsorted(study: Study) -> str:
             rows.append(
                 [method, design, *(f"{x:.3g}%" for pair in zip(ours, paper, strict=True) for x in pair)]
             )
-    return _table(["Predictor", "Nodes", "Level 2", "Paper", "Level 3", "Paper"], rows)
+    return table(["Predictor", "Nodes", "Level 2", "Paper", "Level 3", "Paper"], rows)
 
 
 def _verdicts(study: Study) -> str:
