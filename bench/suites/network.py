@@ -77,7 +77,7 @@ def training(inputs, hidden, outputs, epochs):
     loops = [with_numba(numba_training((inputs, hidden, outputs), constant)) for constant in (True, False)]
     return Comparison(
         f"SGD step, {inputs}-{hidden}-{outputs}",
-        lambda: vl.ReLUNetwork(hidden, epochs, standardize=False, random_state=0).fit(X, Y).loss_curve_[-1],
+        lambda: vl.ReLUNetwork(hidden, epochs, recipe="andreev", random_state=0).fit(X, Y).loss_curve_[-1],
         "Numba",
         min(loops, key=lambda loop: min(timeit.repeat(loop, number=1, repeat=2))),
         lambda ours, theirs: np.testing.assert_array_less(ours, 2 * theirs),  # their seeds differ
@@ -88,8 +88,7 @@ def training(inputs, hidden, outputs, epochs):
 def prediction(inputs, hidden, outputs, points, threads):
     X, Y = runs(inputs, outputs, max(points, 100))
     network = vl.ReLUNetwork(hidden, 1, random_state=0, threads=threads).fit(X[:100], Y[:100])
-    B, b = network.first_layer_[:-1], network.first_layer_[-1]
-    C, c = network.second_layer_[:-1], network.second_layer_[-1]
+    (B, b), (C, c) = ((layer[:-1], layer[-1]) for layer in network.layers_)
     X = X[:points]
 
     def with_numpy():

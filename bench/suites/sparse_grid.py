@@ -49,9 +49,12 @@ class Case:
         return grid
 
     def smolyax(self, points):
+        def look_up(x):
+            return self.run(x.tobytes(), x)
+
         nodes, weights = Leja(dim=self.inputs), np.ones(self.inputs)
         return SmolyakBarycentricInterpolator(
-            node_gen=nodes, k=weights, t=self.level + 0.5, d_out=self.outputs, f=self.model, n_inputs=points
+            node_gen=nodes, k=weights, t=self.level + 0.5, d_out=self.outputs, f=look_up, n_inputs=points
         )
 
     @property
@@ -71,6 +74,29 @@ def building(case):
         case.peer_name,
         case.tasmanian,
         lambda ours, theirs: agree(ours.predict(X), theirs.evaluateBatch(X)),
+    )
+
+
+def building_smolyax(case):
+    X = case.points[:3]
+    return Comparison(
+        f"Smolyak build and fit, {case.size}",
+        case.ours,
+        "smolyax",
+        lambda: case.smolyax(len(X)),
+        lambda ours, theirs: agree(ours.predict(X), theirs(X)),
+    )
+
+
+def building_and_using(case):
+    """Tasmanian's global grid only stores the values, and does all its arithmetic when it predicts."""
+    X = case.points[:100]
+    return Comparison(
+        f"Smolyak build, fit and predict {len(X)} points, {case.size}",
+        lambda: case.ours().predict(X),
+        case.peer_name,
+        lambda: case.tasmanian().evaluateBatch(X),
+        agree,
     )
 
 
@@ -111,9 +137,12 @@ def comparisons(threads):
     ]:
         case = Case(inputs, level, outputs, rule, threads)
         yield building(case)
+        if rule == "auto":
+            yield building_and_using(case)
         yield evaluating(case, 2000, 200)
         yield evaluating(case, 1, 1)
         if outputs == 9:
             yield differentiating(case)
         if rule == "leja" and outputs < 1000:
+            yield building_smolyax(case)
             yield evaluating(case, 2000, 200, "smolyax")

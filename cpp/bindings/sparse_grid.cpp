@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 
 #include "bindings/support.hpp"
 #include "sparse_grid/polynomial.hpp"
@@ -42,6 +43,23 @@ Array<double> at_points(const BasisArrays& arrays, const Array<double>& coeffici
                  });
 }
 
+// A copy of `source` that kernel(basis, copy, execution) has changed. Aligned rows are faster to sweep.
+template <class Kernel>
+Array<double> transformed(const BasisArrays& arrays, const Array<double>& source, int threads,
+                          const Kernel& kernel) {
+  const auto basis = arrays.view();
+  const auto rows = matrix_view(source);
+  constexpr std::size_t cache_line = 64;
+  std::size_t room = source.nbytes() + cache_line;
+  Array<double> memory(static_cast<Index>(room / sizeof(double)));
+  void* start = memory.mutable_data();
+  const MatrixView<double> view{static_cast<double*>(std::align(cache_line, source.nbytes(), start, room)),
+                                rows.rows, rows.cols};
+  std::copy_n(rows.data, source.size(), view.data);
+  run_kernel(threads, [&](Execution& execution) { kernel(basis, view, execution); });
+  return Array<double>({rows.rows, rows.cols}, view.data, memory);
+}
+
 void bind(py::module_& module) {
   module.def("affordable_tree",
              [](const Array<Id>& starts, const Array<double>& costs, double budget, Index limit) {
@@ -55,23 +73,16 @@ void bind(py::module_& module) {
       .def("differentiate", at_points<differentiate, true>)
       .def("tabulate", [](const BasisArrays& self, const Array<double>& X,
                           int threads) { return by_rows(self, X, self.depths.size(), threads, tabulate); })
-      .def("hierarchize",
-           [](const BasisArrays& self, const Array<double>& values, int threads) {
-             return by_rows(self, values, matrix_view(values).cols, threads,
-                            [](const Basis& basis, auto source, auto result, Execution& execution) {
-                              std::copy_n(source.data, source.rows * source.cols, result.data);
-                              hierarchize(basis, result, execution);
-                            });
-           })
+      .def("hierarchize", [](const BasisArrays& self, const Array<double>& values,
+                             int threads) { return transformed(self, values, threads, hierarchize); })
       .def("orthonormalize",
            [](const BasisArrays& self, const Array<double>& centres, const Array<double>& surpluses,
               int threads) {
-             return by_rows(self, surpluses, matrix_view(surpluses).cols, threads,
-                            [recurrence = vector_view(centres)](const Basis& basis, auto source, auto result,
-                                                                Execution& execution) {
-                              std::copy_n(source.data, source.rows * source.cols, result.data);
-                              orthonormalize(basis, recurrence, result, execution);
-                            });
+             return transformed(
+                 self, surpluses, threads,
+                 [recurrence = vector_view(centres)](const Basis& basis, auto rows, Execution& execution) {
+                   orthonormalize(basis, recurrence, rows, execution);
+                 });
            })
       .def("nodes",
            [](const BasisArrays& self) {

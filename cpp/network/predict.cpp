@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "common/panel.hpp"
 #include "network/network.hpp"
@@ -14,15 +15,21 @@ void apply(MatrixView<const double> layer, const V* x, V* y) {
 
 }  // namespace
 
-void predict(Layers<const double> layers, MatrixView<const double> X, MatrixView<double> Y,
+void predict(const Layers<const double>& layers, MatrixView<const double> X, MatrixView<double> Y,
              Execution& execution) {
-  layers.check(X, Y);
+  const Index weights = check_layers(layers, X, Y);
+  const auto hidden_layers = std::span(layers).first(layers.size() - 1);
+  Index units = 0;
+  for (const auto& layer : hidden_layers) units += layer.cols;
   const auto at_point = [&]<class V>(const V* x, V* y, V* hidden) {
-    apply(layers.first, x, hidden);
-    for (Index j = 0; j < layers.hidden(); ++j) hidden[j] = lane_max(V(0.0), hidden[j]);
-    apply(layers.second, hidden, y);
+    for (const auto& layer : hidden_layers) {
+      apply(layer, x, hidden);
+      for (Index j = 0; j < layer.cols; ++j) hidden[j] = lane_max(V(0.0), hidden[j]);
+      x = std::exchange(hidden, hidden + layer.cols);
+    }
+    apply(layers.back(), x, y);
   };
-  map_points(X, Y, layers.hidden(), (layers.hidden() + 8) * (X.cols + Y.cols), execution, at_point);
+  map_points(X, Y, units, weights + 8 * (X.cols + Y.cols), execution, at_point);
 }
 
 }  // namespace varilens::network

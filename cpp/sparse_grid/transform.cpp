@@ -64,7 +64,10 @@ struct Column {
   double* data;
   Index length;
 
-  void scale(Index i, double factor) const { data[i] *= factor; }
+  // Takes `weight` times the entry before it from entry i, and then scales it.
+  void settle(Index i, double weight, double scale) const {
+    data[i] = (data[i] - weight * data[i - 1]) * scale;
+  }
 
   // Adds sign * weights[i] times entry `source` to each entry i in [first, last).
   void spread(Index source, Index first, Index last, double sign, const double* weights) const {
@@ -82,8 +85,10 @@ struct Rows {
 
   double* row(Index i) const { return data + members[i] * stride; }
 
-  void scale(Index i, double factor) const {
-    for (double& value : std::span(row(i), cols)) value *= factor;
+  void settle(Index i, double weight, double scale) const {
+    const double* before = row(i - 1);
+    double* own = row(i);
+    for (Index j = 0; j < cols; ++j) own[j] = (own[j] - weight * before[j]) * scale;
   }
 
   void spread(Index source, Index first, Index last, double sign, const double* weights) const {
@@ -128,10 +133,11 @@ void hierarchize(const Basis& basis, MatrixView<double> values, Execution& execu
     std::fill_n(newton, line.length, 1.0);
     // Forward substitution, in which newton[i] = N_j(knot_i) is column j of the matrix.
     for (Index j = 1; j < line.length; ++j) {
-      line.spread(j - 1, j, line.length, -1, newton);
+      line.spread(j - 1, j + 1, line.length, -1, newton);
+      const double weight = newton[j];
       const double knot = knots[j - 1], scale = basis.scales[first_factor + j];
       for (Index i = j; i < line.length; ++i) newton[i] *= (knots[i] - knot) * scale;
-      line.scale(j, 1 / newton[j]);
+      line.settle(j, weight, 1 / newton[j]);
     }
   });
 }

@@ -68,6 +68,32 @@ def test_weights_give_the_set_that_they_describe():
     expected = vl.Smolyak(cube(3), indices=indices).nodes
     np.testing.assert_array_equal(vl.Smolyak(cube(3), 4, weights=[2, 3, 8]).nodes, expected)
     np.testing.assert_array_equal(vl.Smolyak(cube(3), 4, weights={"x3": 4, "x2": 1.5}).nodes, expected)
+    for options in [
+        {"weights": pd.Series({"x3": 8, "x1": 2, "x2": 3})},
+        {"weights": pd.Series([2, 3, 8])},
+        {"indices": set(indices)},
+        {"indices": pd.DataFrame(indices, columns=["x1", "x2", "x3"])[["x3", "x1", "x2"]]},
+    ]:
+        np.testing.assert_array_equal(vl.Smolyak(cube(3), 4, **options).nodes, expected)
+
+
+def test_new_arguments_give_a_new_grid_and_leave_the_fit():
+    grid = fitted(cube(2), wave, 1)
+    assert len(grid.set_params(level=2).nodes) == 13
+    grid.inputs = cube(3)
+    assert grid.nodes.shape == (25, 3)
+    assert grid.predict([[0.5, 1]]) == pytest.approx(wave(np.array([[0.5, 1]])))
+    assert grid.refine(4).nodes.shape[1] == 2
+
+
+def test_indices_warn_of_a_grid_that_is_too_coarse():
+    ishigami = vl.models.ishigami()
+    assert "last level still adds" in str(fitted(ishigami.inputs, ishigami, 3).sobol())
+    assert fitted(ishigami.inputs, ishigami, 6).sobol().warnings == []
+    assert "never varies x2" in fitted(cube(2), wave, 4, weights=[1, 5]).sobol().warnings[0]
+    assert fitted(vl.Inputs([stats.bernoulli(0.5)] * 2), wave).sobol().warnings == []
+    assert "over 10%" in fitted(cube(1), lambda X: X**2 + X, 1).sobol().warnings[0]
+    assert fitted(cube(1), lambda X: X**2 + X, 2).sobol().warnings == []
 
 
 @pytest.mark.parametrize("outputs", [1, 5, 7, 13, 600])
@@ -131,7 +157,7 @@ def test_leja_nodes_are_nested_and_converge():
 @pytest.mark.parametrize("law", [stats.cauchy(), stats.t(3), stats.t(4), stats.pareto(3.5)])
 def test_refuses_a_distribution_without_the_moments(law):
     with pytest.raises(ValueError, match=r"input 'load'.*moment"):
-        _ = vl.Smolyak(vl.Inputs({"load": law}), 1).nodes
+        vl.Smolyak(vl.Inputs({"load": law}), 1)
 
 
 def test_categories_are_all_run():
@@ -238,6 +264,13 @@ def test_a_failing_model_keeps_the_finished_rounds():
     assert (len(grid.nodes), grid.output_names_) == (len(X), ["y"])
 
 
+def test_adapting_takes_one_output_in_either_shape():
+    grid = fitted(cube(2), wave, 1).adapt(lambda X: wave(X)[:, None], 30)
+    np.testing.assert_allclose(grid.predict(grid.nodes), wave(grid.nodes), atol=1e-13)
+    with pytest.raises(ValueError, match="2 outputs a run, but 1 before"):
+        grid.adapt(lambda X: X, 60)
+
+
 def test_adapting_stops_when_every_value_has_been_run():
     grid = vl.Smolyak(vl.Inputs([stats.randint(0, 4)] * 2), 0).adapt(wave, 100)
     assert len(grid.nodes) == 16
@@ -248,6 +281,8 @@ def test_adapting_stops_when_every_value_has_been_run():
     [
         (1000, {"level": 2}, "has 2,002,001 nodes"),
         (1, {"level": 40}, "has 1,099,511,627,777 nodes"),
+        (1000, {"level": 100}, r"has more than \d\.\d\de\+\d+ nodes"),
+        (50, {"level": 30, "weights": np.sqrt(np.arange(2, 52))}, r"has more than [\d,]+ nodes"),
         (2, {"level": 13}, "8,193 nodes"),
         (2, {"level": -1}, "level must be"),
         (2, {"weights": [1, 0]}, "positive"),
@@ -258,7 +293,7 @@ def test_adapting_stops_when_every_value_has_been_run():
 )
 def test_refuses_bad_grids(inputs, options, message):
     with pytest.raises(ValueError, match=message):
-        _ = vl.Smolyak(cube(inputs), **options).nodes
+        vl.Smolyak(cube(inputs), **options)
 
 
 def test_pickles_and_does_not_depend_on_threads():

@@ -76,6 +76,29 @@ def test_beats_the_network_and_the_grid_on_a_room():
     assert all(error < rmse(np.sort(rival.predict(X_test)) - Y_test) / 4 for rival in rivals)
 
 
+@pytest.mark.parametrize(("planes", "clusters"), [(1, 5), (2, 1)])
+def test_the_lowest_modes_of_a_beam_are_as_accurate_as_the_highest(planes, clusters):
+    def beam(X):
+        """Bending in one plane or two. The eigenvalues span five decades."""
+        roots = np.array([1.875, 4.694, 7.855, 10.996, 14.137])
+        return np.sort(np.hstack([X[:, [1 + p]] ** 4 * (roots / X[:, :1] ** 2) ** 4 for p in range(planes)]))[
+            :, :5
+        ]
+
+    X, Y, X_test, Y_test = split(beam, 200)
+    surrogate = vl.SpectrumSurrogate().fit(X, Y)
+    assert len(surrogate.clusters_) == clusters
+    assert rmse(surrogate.predict(X_test) / Y_test - 1) < 0.01
+    assert (surrogate.errors_ < 0.02 * Y.std(axis=0)).all()
+
+
+def test_repeated_runs_do_not_flatter_the_error():
+    X, Y, _, _ = split(cone, 100)
+    noisy = Y + np.random.default_rng(1).normal(scale=0.05, size=Y.shape)
+    surrogate = vl.SpectrumSurrogate().fit(np.tile(X, (5, 1)), np.tile(np.sort(noisy), (5, 1)))
+    np.testing.assert_allclose(surrogate.errors_, 0.05, rtol=0.4)
+
+
 def test_one_eigenvalue_that_crosses_an_unseen_one():
     X, Y, X_test, Y_test = split(room, 200)
     predicted = vl.SpectrumSurrogate().fit(X, Y[:, 0]).predict(X_test)
@@ -107,11 +130,13 @@ def test_zero_modes_doubles_and_constant_inputs():
     X, Y, X_test, Y_test = split(model, 50)
     X[:, 2] = 1
     np.testing.assert_allclose(vl.SpectrumSurrogate().fit(X, Y).predict(X_test), Y_test, atol=1e-4)
+    assert (vl.SpectrumSurrogate().fit(X, Y).predict(X_test)[:, [0, 1, 4]] == [0, 0, 7]).all()
     np.testing.assert_allclose(vl.SpectrumSurrogate().fit(0 * X, Y).predict(X)[0], Y.mean(axis=0), atol=1e-4)
 
 
 def test_pickles_and_repeats_itself():
     X, Y, X_test, _ = split(cone, 100)
+    X_test = np.tile(X_test, (5, 1))  # several batches
     one, other = (vl.SpectrumSurrogate(threads=threads).fit(X, Y) for threads in (1, 2))
     np.testing.assert_allclose(
         pickle.loads(pickle.dumps(one)).predict(X_test), other.predict(X_test), rtol=1e-10

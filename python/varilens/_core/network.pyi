@@ -2,10 +2,9 @@ from collections.abc import Callable
 
 from varilens._checks import FloatArray
 
-def predict(first: FloatArray, second: FloatArray, X: FloatArray, threads: int, /) -> FloatArray: ...
+def predict(layers: list[FloatArray], X: FloatArray, threads: int, /) -> FloatArray: ...
 def train(
-    first: FloatArray,
-    second: FloatArray,
+    layers: list[FloatArray],
     X: FloatArray,
     Y: FloatArray,
     epochs: int,
@@ -14,4 +13,4 @@ def train(
     seed: int,
     progress: Callable[[int], object] | None,
     /,
-) -> tuple[FloatArray, FloatArray, FloatArray]: ...
+) -> tuple[list[FloatArray], FloatArray]: ...

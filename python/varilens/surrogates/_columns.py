@@ -39,7 +39,7 @@ def column_range(X: FloatArray) -> FloatArray:
     rows, columns = X.shape
     group = 1 + 512 // columns
     whole = rows - rows % group
-    if whole and X.flags.c_contiguous:
+    if whole > 4 * group and X.flags.c_contiguous:
         wide = X[:whole].reshape(-1, group * columns)
         X = np.concatenate([wide.min(axis=0), wide.max(axis=0), X[whole:].ravel()]).reshape(-1, columns)
     return np.array([X.min(axis=0), X.max(axis=0)])
@@ -61,11 +61,13 @@ def is_ready(X: Any, columns: int) -> bool:
     )
 
 
-def _numbers(table: Any, label: str, names: Sequence[str] | None) -> FloatArray:
+def numbers_of(table: Any, label: str, names: Sequence[str] | None) -> FloatArray:
     """A table as floats. If its columns have names, those in ``names`` are picked, in that order."""
     if present := column_names(table):
         columns = zip(names or present, split_columns(table, names), strict=True)
-        return np.array([_numbers(column, f"column {name!r} of {label}", None) for name, column in columns]).T
+        return np.array(
+            [numbers_of(column, f"column {name!r} of {label}", None) for name, column in columns]
+        ).T
     if hasattr(table, "tocsr"):
         raise ValueError(f"{label} is a sparse matrix; convert it with toarray()")
     try:
@@ -79,7 +81,7 @@ def input_matrix(X: Any, names: Sequence[str] | None, inputs: Inputs | None) -> 
     """X with the columns of a data frame matched to ``names``, and categories as their codes."""
     if inputs is not None and has_categories(inputs):
         X = inputs.encode(X)
-    matrix = _numbers(X, "X", names)
+    matrix = numbers_of(X, "X", names)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must have a row for each sample and a column for each input, but its shape is {matrix.shape}."
@@ -87,6 +89,8 @@ def input_matrix(X: Any, names: Sequence[str] | None, inputs: Inputs | None) -> 
         )
     if matrix.shape[1] == 0:
         raise ValueError(f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+    if inputs is not None and matrix.shape[1] != len(inputs):
+        raise ValueError(f"X has {matrix.shape[1]} columns, but there are {len(inputs)} inputs")
     require_finite(matrix, "X")
     return matrix
 
@@ -95,7 +99,7 @@ def output_array(Y: Any, rows: int, names: Sequence[str] | None = None) -> Float
     """Y as a vector or a matrix, with as many rows as X."""
     if Y is None:
         raise ValueError("a surrogate requires y to be passed, but the target y is None")
-    array = _numbers(Y, "Y", names)
+    array = numbers_of(Y, "Y", names)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"Y must have shape (samples,) or (samples, outputs), not {array.shape}")
     if len(array) != rows:

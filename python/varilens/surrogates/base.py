@@ -31,8 +31,8 @@ def _parameters(constructor: Any) -> dict[str, inspect.Parameter]:
 class Surrogate:
     """A fast stand-in for a model. It follows scikit-learn's estimator conventions.
 
-    A subclass's constructor only stores its arguments, among them ``threads`` and perhaps ``inputs``. The
-    subclass implements `_fit` and `_predict` on finite float matrices. It keeps what it learns in
+    A subclass's constructor keeps its arguments as given, among them ``threads`` and perhaps ``inputs``.
+    The subclass implements `_fit` and `_predict` on finite float matrices. It keeps what it learns in
     attributes that end in ``_`` and hold arrays, JSON-like values, Inputs, or dataclasses of those.
 
     Attributes:
@@ -117,15 +117,13 @@ class Surrogate:
         points = input_matrix(X, names, inputs)
         if len(points) == 0:
             raise ValueError("X has no rows")
-        if inputs is not None and points.shape[1] != len(inputs):
-            raise ValueError(f"X has {points.shape[1]} columns, but there are {len(inputs)} inputs")
         values = output_array(Y, len(points))
 
-        fitted = type(self)(**self.get_params())
+        fitted = object.__new__(type(self))
+        fitted.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
         fitted._describe(points, values.shape[1:], inputs, names, names_of(Y))
         fitted._fit(points, values.reshape(len(points), -1), **options)
-        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = kept | vars(fitted)
+        self.__dict__ = vars(fitted)
         return self
 
     def _describe(

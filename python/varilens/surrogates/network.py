@@ -1,5 +1,7 @@
-"""A ReLU network with one hidden layer, trained by Andreev's recipe."""
+"""A ReLU network, trained by stochastic gradient descent."""
 
+import itertools
+from collections.abc import Sequence
 from numbers import Real
 
 import numpy as np
@@ -13,42 +15,44 @@ from varilens.surrogates.base import Surrogate
 
 MAX_WEIGHTS = 100_000_000
 MAX_EPOCHS = 100_000_000
+RECIPES = ("auto", "andreev")
 INPUT_NORM = 2.0  # the root mean square length of a standardized row; longer ones make the descent unstable
 
 
 class ReLUNetwork(Surrogate):
-    """The network ``y = C relu(B x + b) + c``. It suits models with kinks, given thousands of runs.
+    """A network of ReLU units. It suits models with kinks, given thousands of runs.
 
-    Training follows Andreev (2016). Weights start uniform within 1 / sqrt(fan-in). Each epoch passes over
-    the centred runs in a new random order, and takes a gradient step on each run's mean absolute error.
-    It works in single precision, on one thread.
+    Weights start uniform within 1 / sqrt(fan-in). Each epoch passes over the centred runs in a new random
+    order, and takes a gradient step on each run's mean absolute error. Training works in single precision,
+    on one thread.
 
     Args:
-        hidden: The number of hidden units.
+        hidden: The number of hidden units, or a sequence with a number for each hidden layer.
         epochs: The number of passes over the runs.
-        standardize: Scale each column by its standard deviation, so that units do not matter. False is the
-            paper's literal recipe, which only centres them, and needs values of about 1.
-        learning_rate: The rate of the first epoch.
-        rate_share: Each later rate is this share of the previous epoch's mean absolute error.
+        recipe: "auto" standardizes the columns, so their units do not matter, and lowers the rate evenly to
+            0. "andreev" is the literal recipe of Andreev (2016), which needs values of about 1: it only
+            centres them, and each rate after the first is 1% of the previous epoch's mean absolute error.
+        learning_rate: The rate of the first epoch. None means 0.01 sqrt(outputs), or 0.1 for "andreev".
         inputs: Needed only to name the columns, or to declare categorical ones. Each label gets a unit.
         random_state: Seeds the first weights and the orders.
         progress: Show a progress bar while training.
         threads: For `predict`; None means all cores.
 
     Attributes:
-        loss_curve_: Each epoch's mean absolute error, in standardized units if ``standardize``.
-        first_layer_: B transposed, then a row for b, in the units of X: (inputs + 1, hidden).
-        second_layer_: C transposed, then a row for c, in the units of Y: (hidden + 1, outputs).
+        loss_curve_: Each epoch's mean absolute error; for "auto", in standard deviations of the outputs.
+        layers_: For each layer, a row of weights for each of its inputs, and then a row of biases. They
+            lead from the units of X to those of Y.
     """
+
+    layers_: list[FloatArray]
 
     def __init__(
         self,
-        hidden: int = 64,
+        hidden: int | Sequence[int] = 64,
         epochs: int = 10_000,
         *,
-        standardize: bool = True,
-        learning_rate: float = 0.1,
-        rate_share: float = 0.01,
+        recipe: str = "auto",
+        learning_rate: float | None = None,
         inputs: Inputs | None = None,
         random_state: RandomState = None,
         progress: bool = False,
@@ -56,9 +60,8 @@ class ReLUNetwork(Surrogate):
     ) -> None:
         self.hidden = hidden
         self.epochs = epochs
-        self.standardize = standardize
+        self.recipe = recipe
         self.learning_rate = learning_rate
-        self.rate_share = rate_share
         self.inputs = inputs
         self.random_state = random_state
         self.progress = progress
@@ -66,35 +69,51 @@ class ReLUNetwork(Surrogate):
 
     def _fit(self, X: FloatArray, Y: FloatArray) -> None:
         X = self._one_hot(X)
-        inputs, outputs = X.shape[1], Y.shape[1]
-        hidden = whole_number(self.hidden, "hidden", 1, MAX_WEIGHTS // (inputs + outputs))
+        inputs = X.shape[1]
+        shapes = _layer_shapes(inputs, self.hidden, Y.shape[1])
         epochs = whole_number(self.epochs, "epochs", 0, MAX_EPOCHS)
-        rates = _positive(self.learning_rate, "learning_rate"), _positive(self.rate_share, "rate_share")
+        if not isinstance(self.recipe, str) or self.recipe not in RECIPES:
+            raise ValueError(f"recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}")
+        if literal := self.recipe == "andreev":
+            scaled, gain, rate, share = _centred, 1, 0.1, 0.01
+        else:
+            scaled, gain = standardized, min(1, INPUT_NORM / np.sqrt(inputs))
+            rate, share = 0.01 * np.sqrt(Y.shape[1]), 0  # a mean over more outputs has a smaller gradient
+        if self.learning_rate is not None:
+            rate = _positive(self.learning_rate, "learning_rate")
 
-        scaled = standardized if self.standardize else _centred
         X, x_mean, x_spread = scaled(X)
         Y, y_mean, y_spread = scaled(Y)
-        gain = min(1, INPUT_NORM / np.sqrt(inputs)) if self.standardize else 1
         generator = np.random.default_rng(self.random_state)
-        first = generator.uniform(-1, 1, (inputs + 1, hidden)) / np.sqrt(inputs)
-        second = generator.uniform(-1, 1, (hidden + 1, outputs)) / np.sqrt(hidden)
+        layers = [generator.uniform(-1, 1, shape) / np.sqrt(shape[0] - 1) for shape in shapes]
         seed = int(generator.integers(2**63))
         with progress_bar(self.progress, epochs, "training", "epochs") as progress:
-            first, second, losses = kernels.train(first, second, gain * X, Y, epochs, *rates, seed, progress)
-        diverged = epochs > 0 and not losses[-1] <= 10 * max(losses[0], np.abs(Y).mean())
-        if diverged or not all(np.isfinite(array).all() for array in (first, second, losses)):
-            cure = "lower learning_rate and rate_share" if self.standardize else "use standardize=True"
+            layers, losses = kernels.train(layers, gain * X, Y, epochs, rate, share, seed, progress)
+        diverged = epochs > 0 and not losses[-1] <= 10 * min(losses[0], 1) + 10 * np.abs(Y).mean()
+        if diverged or not all(np.isfinite(array).all() for array in (*layers, losses)):
+            cure = 'use recipe="auto"' if literal else "lower learning_rate"
             raise ValueError(f"the training diverged: {cure}")
 
         # Fold the scaling into the layers.
+        first, last = layers[0], layers[-1]
         first[:-1] *= np.divide(gain, x_spread, out=np.zeros(inputs), where=x_spread > 0)[:, None]
         first[-1] -= np.einsum("k,kj", x_mean, first[:-1])
-        second *= y_spread
-        second[-1] += y_mean
-        self.first_layer_, self.second_layer_, self.loss_curve_ = first, second, losses
+        last *= y_spread
+        last[-1] += y_mean
+        self.layers_, self.loss_curve_ = layers, losses
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
-        return kernels.predict(self.first_layer_, self.second_layer_, self._one_hot(X), threads)
+        return kernels.predict(self.layers_, self._one_hot(X), threads)
+
+
+def _layer_shapes(inputs: int, hidden: int | Sequence[int], outputs: int) -> list[tuple[int, int]]:
+    widths = [whole_number(width, "hidden", 1) for width in np.array(hidden, object, ndmin=1)]
+    if not widths:
+        raise ValueError("hidden must give at least one layer")
+    shapes = [(rows + 1, columns) for rows, columns in itertools.pairwise([inputs, *widths, outputs])]
+    if (weights := sum(rows * columns for rows, columns in shapes)) > MAX_WEIGHTS:
+        raise ValueError(f"hidden={hidden} makes {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
+    return shapes
 
 
 def _centred(table: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:

@@ -1,28 +1,22 @@
 """Smolyak's polynomial interpolant on a sparse grid."""
 
-from collections.abc import Callable, Collection, Mapping
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from varilens._checks import FloatArray, real_array, whole_number
+from varilens._checks import FloatArray, whole_number
 from varilens._execution import thread_count
 from varilens.indices import SobolResult
-from varilens.inputs import Inputs, find_name
+from varilens.inputs import Inputs
 from varilens.surrogates._columns import input_matrix, output_array, require_inputs
 from varilens.surrogates.base import Surrogate
-from varilens.surrogates.sparse_grid.grid import (
-    MAX_LEVEL,
-    Grid,
-    MultiIndex,
-    listed_grid,
-    lower_neighbours,
-    weighted_grid,
-)
+from varilens.surrogates.sparse_grid.arguments import as_rows, build_grid, choose_rules
+from varilens.surrogates.sparse_grid.grid import Grid
 from varilens.surrogates.sparse_grid.refinement import next_indices, shares_by_index
-from varilens.surrogates.sparse_grid.rules import RULES, Rule, choose_rule
-from varilens.surrogates.sparse_grid.variance import sobol_indices, variance_shares
+from varilens.surrogates.sparse_grid.variance import cautions, sobol_indices, variance_shares
 
 FIRST_BATCH = 8
 
@@ -31,7 +25,8 @@ class Smolyak(Surrogate):
     """The polynomial through a model's values at the nodes of a sparse grid. It suits smooth models.
 
     Run the model at `nodes`, then `fit`: ``grid.fit(grid.nodes, Y)``. The rows may come in any order,
-    rounded to 1e-4 of each input's range. Rows that are at no node are ignored.
+    rounded to 1e-4 of each input's range. Rows that are at no node are ignored. A grid that is too large
+    is refused here, with its number of nodes.
 
     Args:
         inputs: The distributions of the inputs.
@@ -64,6 +59,8 @@ class Smolyak(Surrogate):
         self.indices = indices
         self.rule = rule
         self.threads = threads
+        self._built: tuple[tuple[Any, ...], Grid] | None = None
+        self._grid()
 
     @property
     def nodes(self) -> FloatArray:
@@ -90,7 +87,10 @@ class Smolyak(Surrogate):
         return np.sum(self._coefficients()[1:] ** 2, axis=0).reshape(self.output_shape_)[()]
 
     def sobol(self) -> SobolResult:
-        """The interpolant's exact Sobol' indices, of inputs, pairs and groups, and its Shapley effects."""
+        """The interpolant's exact Sobol' indices, of inputs, pairs and groups, and its Shapley effects.
+
+        Its verdict and warnings say if the grid looks too coarse for them to be the model's.
+        """
         coefficients = self._coefficients()
         shares = variance_shares(coefficients)
         inputs = require_inputs(self.inputs_)
@@ -106,7 +106,15 @@ class Smolyak(Surrogate):
             arrays = sobol_indices(self.grid_, shares, [number[name] for name in inputs.names])
             groups = SobolResult(**arrays, **common, input_names=list(inputs.groups))
         arrays = sobol_indices(self.grid_, shares, range(len(inputs)))
-        result = SobolResult(**arrays, **common, input_names=inputs.names, groups=groups, surrogate=self)
+        verdicts = cautions(self.grid_, inputs, self.surpluses_, coefficients)
+        warnings = list(dict.fromkeys(filter(None, verdicts)))
+        common |= {
+            "surrogate": self,
+            "groups": groups,
+            "warnings": warnings,
+            "verdicts": verdicts if warnings else (),
+        }
+        result = SobolResult(**arrays, **common, input_names=inputs.names)
         return result if self.output_shape_ else result.output(0)
 
     def refine(self, runs: int) -> "Smolyak":
@@ -117,8 +125,9 @@ class Smolyak(Surrogate):
         runs = whole_number(runs, "runs", 1)
         shares = np.nan_to_num(variance_shares(self._coefficients())).max(axis=1)
         known = shares_by_index(self.grid_, shares)
-        indices = _as_rows([*known, *next_indices(self._rules(), known, runs)], self.n_features_in_)
-        return Smolyak(self.inputs, indices=indices, rule=self.rule, threads=self.threads)
+        inputs = require_inputs(self.inputs_)
+        indices = as_rows([*known, *next_indices(choose_rules(inputs, self.rule), known, runs)], len(inputs))
+        return Smolyak(inputs, indices=indices, rule=self.rule, threads=self.threads)
 
     def adapt(self, model: Callable[[FloatArray], Any], runs: int) -> Self:
         """Refine and fit in rounds, until the grid has up to ``runs`` nodes. No node is run twice.
@@ -140,7 +149,7 @@ class Smolyak(Surrogate):
             new = finer.missing(X)
             if len(new):
                 X = np.concatenate([X, new])
-                Y = np.concatenate([Y, output_array(model(new), len(new), names)])
+                Y = np.concatenate([Y, _like(Y, output_array(model(new), len(new), names))])
                 finer.fit(X, Y).output_names_ = names
                 vars(self).update(vars(finer))
             elif batch >= runs - len(X):
@@ -168,54 +177,18 @@ class Smolyak(Surrogate):
         grid = self.grid_
         return grid.basis().orthonormalize(grid.centres, self.surpluses_, thread_count(self.threads))
 
-    def _rules(self) -> list[Rule]:
-        if self.rule not in RULES:
-            raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}")
-        return [choose_rule(marginal, self.rule) for marginal in require_inputs(self.inputs).marginals]
-
     def _grid(self) -> Grid:
-        rules, names = self._rules(), self.inputs.names
-        if self.indices is None:
-            level = whole_number(self.level, "level", 0, MAX_LEVEL)
-            return weighted_grid(rules, names, _checked_weights(self.weights, self.inputs), level)
-        if self.weights is not None:
-            raise ValueError("give either weights or indices, not both")
-        return listed_grid(rules, names, _checked_indices(self.indices, len(names)))
+        """The grid that the arguments describe. It is built again only if one of them was replaced."""
+        arguments = self.inputs, self.level, self.weights, self.indices, self.rule
+        if self._built is None or not all(map(operator.is_, arguments, self._built[0])):
+            self._built = arguments, build_grid(*arguments)
+        return self._built[1]
 
 
-def _checked_weights(weights: Any, inputs: Inputs) -> FloatArray:
-    if weights is None:
-        return np.ones(len(inputs))
-    if isinstance(weights, Mapping):
-        named = {find_name(str(name), inputs.names, "input"): weight for name, weight in weights.items()}
-        weights = [named.get(k, 1) for k in range(len(inputs))]
-    weights = real_array(weights, "weights")
-    if weights.shape != (len(inputs),) or not ((weights > 0) & np.isfinite(weights)).all():
-        raise ValueError(f"weights must be {len(inputs)} positive finite numbers, one for each input")
-    return weights / weights.min()
-
-
-def _checked_indices(indices: Any, inputs: int) -> set[MultiIndex]:
-    rows = real_array(indices, "indices")
-    if rows.ndim != 2 or rows.shape[1] != inputs or len(rows) == 0:
-        raise ValueError(f"indices must have shape (multi-indices, {inputs}), not {rows.shape}")
-    if not ((rows == rows.round()) & (rows >= 0) & (rows <= MAX_LEVEL)).all():
-        raise ValueError(f"indices must be whole numbers from 0 to {MAX_LEVEL}")
-    members = {tuple((k, int(row[k])) for k in row.nonzero()[0].tolist()) for row in rows}
-    for index in members:
-        for lower in lower_neighbours(index):
-            if lower not in members:
-                present, absent = _as_rows([index, lower], inputs).tolist()
-                raise ValueError(f"indices must be downward closed, but they have {present} and not {absent}")
-    return members
-
-
-def _as_rows(indices: Collection[MultiIndex], inputs: int) -> NDArray[np.int32]:
-    rows = np.zeros((len(indices), inputs), np.int32)
-    for row, index in zip(rows, indices, strict=True):
-        for k, level in index:
-            row[k] = level
-    return rows
+def _like(earlier: FloatArray, batch: FloatArray) -> FloatArray:
+    if batch[0].size != earlier[0].size:
+        raise ValueError(f"the model gave {batch[0].size} outputs a run, but {earlier[0].size} before")
+    return batch.reshape(len(batch), *earlier.shape[1:])
 
 
 def _describe_missing(nodes: FloatArray, absent: NDArray[np.bool_], inputs: Inputs) -> str:

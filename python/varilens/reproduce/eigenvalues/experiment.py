@@ -137,7 +137,7 @@ def _predictors(inputs: Inputs, plan: Plan, seed: int, threads: int) -> Iterator
     for level in LEVELS:
         yield Predictor(GRID, SMOLYAK, level), Smolyak(inputs, level, threads=threads)
         for hidden, design in itertools.product(HIDDEN_UNITS, plan.designs):
-            literal = ReLUNetwork(hidden, plan.epochs, standardize=False, random_state=seed, threads=threads)
+            literal = ReLUNetwork(hidden, plan.epochs, recipe="andreev", random_state=seed, threads=threads)
             yield Predictor(network(hidden), design, level), literal
         if level in plan.spectrum_levels:
             yield Predictor(SPECTRUM, RANDOM, level), SpectrumSurrogate(random_state=seed, threads=threads)

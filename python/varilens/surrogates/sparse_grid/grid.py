@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +55,16 @@ class Grid(Products):
         """The input of each node's last factor."""
         return np.searchsorted(self.starts, self.factors, "right") - 1
 
+    def paths(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Pairs of a node and a node on its path from the root: one pair for each of its factors."""
+        nodes, ancestors = [np.zeros(0, int)], [np.zeros(0, int)]
+        for depth in range(1, self.depths.max() + 1):
+            # In depth-first order, a node's ancestor at any depth is the latest node of that depth.
+            latest = np.maximum.accumulate(np.where(self.depths == depth, np.arange(len(self)), 0))
+            nodes.append(np.flatnonzero(self.depths >= depth))
+            ancestors.append(latest[nodes[-1]])
+        return np.concatenate(nodes), np.concatenate(ancestors)
+
     def multi_indices(self) -> Iterator[MultiIndex]:
         """The levels that each node belongs to."""
         levels = self.levels[self.factors].astype(int)
@@ -66,10 +77,13 @@ class Grid(Products):
 
     def rows_at_nodes(self, X: FloatArray, Y: FloatArray | None = None) -> NDArray[np.intp]:
         """The row of X that is nearest each node, or -1. Rows that repeat one must agree with it in Y."""
+        basis = self.basis()
+        if len(X) == len(self) and np.array_equal(X, basis.nodes()):
+            return np.arange(len(X))
         firsts = self.starts[:-1]
         spreads = np.maximum.reduceat(self.knots, firsts) - np.minimum.reduceat(self.knots, firsts)
         tolerances = TOLERANCE * np.where(spreads > 0, spreads, 1 / self.scales[firsts])
-        nodes, misses = self.basis().locate(tolerances, X)
+        nodes, misses = basis.locate(tolerances, X)
         rows = np.full(len(self) + 1, -1)  # the last takes the rows that are at no node
         rows[nodes] = np.arange(len(X))
         if np.count_nonzero(rows[:-1] >= 0) < np.count_nonzero(nodes >= 0):
@@ -102,7 +116,8 @@ def weighted_grid(rules: Sequence[Rule], names: Sequence[str], weights: FloatArr
         depths, factors = kernels.affordable_tree(starts, costs, budget, limit)
         if len(depths) <= limit:
             return Grid(starts, depths, factors, *table)
-    raise _too_large(_count(rules, weights, budget), len(rules))
+    count, is_all = _count(rules, weights, budget)
+    raise _too_large(count if is_all else max(count, limit), len(rules), "" if is_all else "more than ")
 
 
 def listed_grid(rules: Sequence[Rule], names: Sequence[str], indices: Collection[MultiIndex]) -> Grid:
@@ -153,22 +168,22 @@ def _node_limit(inputs: int) -> int:
     return min(MAX_NODES, MAX_COORDINATES // inputs)
 
 
-def _count(rules: Sequence[Rule], weights: FloatArray, budget: float) -> int | None:
-    """The nodes of a weighted grid, tallied by their cost; None if that would take long."""
+def _count(rules: Sequence[Rule], weights: FloatArray, budget: float) -> tuple[int, bool]:
+    """The nodes of a weighted grid, tallied by their cost, and whether there was time to count them all."""
     tally, work = Counter({0.0: 1}), 0
-    for k, weight in enumerate(weights.tolist()):
+    for weight, k in sorted(zip(weights.tolist(), itertools.count())):
         added = [1] + [added_nodes(rules, ((k, level),)) for level in range(1, int(budget / weight) + 1)]
-        if (work := work + len(tally) * len(added)) > 2_000_000:
-            return None
+        if (work := work + len(tally) * len(added)) > 1_000_000:
+            return tally.total(), False
         before, tally = tally, Counter()
         for spent, nodes in before.items():
             for level in range(int((budget - spent) / weight) + 1):
                 tally[round(spent + weight * level, 12)] += nodes * added[level]
-    return tally.total()
+    return tally.total(), True
 
 
-def _too_large(count: int | None, inputs: int) -> ValueError:
-    size = "too many" if count is None else f"{count:,}"
+def _too_large(count: int, inputs: int, qualifier: str = "") -> ValueError:
+    size = qualifier + (f"{count:,}" if count < 10**18 else f"{Decimal(count):.2e}")
     return ValueError(
         f"this grid has {size} nodes, and the limit for {inputs:,} inputs is {_node_limit(inputs):,}; "
         "lower the level, give weights, or use adapt"

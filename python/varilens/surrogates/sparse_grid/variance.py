@@ -1,15 +1,19 @@
 """Sobol' indices from orthonormal coefficients: each square is the variance of one term."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from varilens._checks import FloatArray
+from varilens.inputs import Inputs
 from varilens.surrogates._columns import CONSTANT
 from varilens.surrogates.sparse_grid.grid import Grid
+from varilens.surrogates.sparse_grid.rules import choose_rule
 
 MAX_PAIR_INDICES = 20_000_000
+UNSETTLED = 0.1  # as a share of variance
 
 
 def variance_shares(coefficients: FloatArray) -> FloatArray:
@@ -21,20 +25,44 @@ def variance_shares(coefficients: FloatArray) -> FloatArray:
     return shares / shares.sum(axis=0)
 
 
+def cautions(grid: Grid, inputs: Inputs, surpluses: FloatArray, coefficients: FloatArray) -> list[str]:
+    """For each output, why the grid looks too coarse for its indices to be the model's, if it does."""
+    values = [choose_rule(marginal, "auto").values for marginal in inputs.marginals]
+    if math.inf not in values and len(grid) == math.prod(values):
+        return [""] * surpluses.shape[1]  # every case was run
+    sizes = zip(inputs.names, np.diff(grid.starts), values, strict=True)
+    fixed = [name for name, nodes, most in sizes if nodes == 1 < most]
+    verdicts = []
+    for share in _unsettled_shares(grid, surpluses, coefficients):
+        faults = [f"the grid never varies {', '.join(fixed)}"] if fixed else []
+        if share > UNSETTLED:
+            faults.append(f"the grid's last level still adds over {UNSETTLED:.0%} of the variance")
+        verdicts.append(
+            f"Caution: {' and '.join(faults)}, so the model's indices may differ." if faults else ""
+        )
+    return verdicts
+
+
+def _unsettled_shares(grid: Grid, surpluses: FloatArray, coefficients: FloatArray) -> FloatArray:
+    """For each output, the variance of what the highest total level adds, as a share of the whole."""
+    nodes, ancestors = grid.paths()
+    totals = np.bincount(nodes, grid.levels[grid.factors[ancestors]], len(grid))
+    added = grid.basis().orthonormalize(grid.centres, surpluses * (totals == totals.max())[:, None], 1)
+    part, whole = (np.hypot.reduce(each[1:], initial=0) for each in (added, coefficients))
+    return (
+        np.divide(part, whole, out=np.zeros(len(whole)), where=whole > CONSTANT * np.abs(coefficients[0]))
+        ** 2
+    )
+
+
 def sobol_indices(grid: Grid, shares: FloatArray, group_of: Sequence[int]) -> dict[str, Any]:
     """The arrays of a SobolResult for groups of inputs, numbered from 0."""
     from scipy.sparse import csr_array
 
     groups, outputs = max(group_of) + 1, shares.shape[1]
-    last_groups = np.asarray(group_of)[grid.last_inputs()]
-    # In depth-first order, a node's ancestor at any depth is the latest node of that depth.
-    terms, members = [np.zeros(0, int)], [np.zeros(0, int)]
-    for depth in range(1, grid.depths.max() + 1):
-        ancestors = np.maximum.accumulate(np.where(grid.depths == depth, np.arange(len(grid)), 0))
-        terms.append(np.flatnonzero(grid.depths >= depth))
-        members.append(last_groups[ancestors[terms[-1]]])
-    entries = np.concatenate(terms), np.concatenate(members)
-    involves = csr_array((np.ones(len(entries[0])), entries), shape=(len(grid), groups)).sign()
+    terms, ancestors = grid.paths()
+    members = np.asarray(group_of)[grid.last_inputs()[ancestors]]
+    involves = csr_array((np.ones(len(terms)), (terms, members)), shape=(len(grid), groups)).sign()
     order = np.diff(involves.indptr)[:, None]
 
     blank = shares[0][:, None]  # 0, or NaN for a constant output

@@ -1,7 +1,7 @@
 """Learns a small symmetric matrix function that has the eigenvalues of one cluster."""
 
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 
 import numpy as np
@@ -15,6 +15,7 @@ from varilens.surrogates.spectrum.features import Components
 STEPS = 100  # of L-BFGS, for each ridge
 UNSEEN_BELOW, UNSEEN_ABOVE = 2, 4
 MAX_HELD_OUT = 1000
+WIDE_RANGE = 5  # as a ratio of the largest value to the smallest
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,15 @@ class Block:
     entries: FloatArray  # (monomials, entries)
     skipped: int
     offset: float
-    unit: float  # an eigenvalue is offset + unit * the matrix's
+    unit: float  # an eigenvalue, or its logarithm, is offset + unit * the matrix's
+    logarithmic: bool
     errors: FloatArray  # for each wanted eigenvalue, the root mean square on held-out runs
+
+    def eigenvalues(self, entries: FloatArray) -> FloatArray:
+        """The wanted eigenvalues, in the user's units, for each row of entries."""
+        values = self.offset + self.unit * kernels.eigenvalues(entries, self.skipped, len(self.errors), 1)
+        with np.errstate(over="ignore"):
+            return np.exp(values) if self.logarithmic else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +41,45 @@ class _Fit:
     weights: FloatArray  # (components, entries)
     skipped: int
     ridge: float
-    errors: FloatArray  # mean squares, on the held-out runs
-
-    @property
-    def error(self) -> float:
-        return float(self.errors.mean())
+    error: float  # the mean square, on the held-out runs
 
 
-class Learner:
+def learn_block(
+    components: Components,
+    values: FloatArray,
+    is_lowest: bool,
+    generator: np.random.Generator,
+    threads: int,
+    stop: Event,
+) -> Block:
+    """Where the values span a wide range, a fit to their logarithms competes: it heeds the small ones too."""
+    is_wide = 0 < WIDE_RANGE * values.min() < values.max()
+    blocks = [
+        _Learner(components, values, logarithmic, generator, threads, stop).learn(is_lowest)
+        for logarithmic in (False, True)[: 1 + is_wide]
+    ]
+    spreads = standardized(values)[2]
+    return min(blocks, key=lambda block: np.sum(block.errors[spreads > 0] / spreads[spreads > 0]))
+
+
+class _Learner:
     """Fits to the eigenvalues of one cluster. The last rows are held out until the final descent."""
 
     def __init__(
         self,
         components: Components,
         values: FloatArray,
+        logarithmic: bool,
         generator: np.random.Generator,
         threads: int,
         stop: Event,
     ) -> None:
+        self.given, self.logarithmic = values, logarithmic
+        values = np.log(values) if logarithmic else values
         _, means, spreads = standardized(values)
         self.offset = float(means.mean())
-        self.unit = float(spreads.max()) or abs(self.offset) or 1.0
-        self.values = (values - self.offset) / self.unit
+        self.unit = float(spreads.max() or np.ptp(means))  # 0 for a constant, which then comes back exactly
+        self.values = (values - self.offset) / (self.unit or np.inf)
         self.components, self.generator, self.threads, self.stop = components, generator, threads, stop
         self.held_from = len(values) - min(len(values) // 5, MAX_HELD_OUT)
 
@@ -66,7 +91,14 @@ class Learner:
             best = min(best, roomy, key=lambda fit: fit.error)
         weights = self._descend(best.weights, best.skipped, best.ridge, len(self.values), 2 * STEPS).weights
         entries = self.components.to_monomials[:, : len(weights)] @ weights
-        return Block(entries, best.skipped, self.offset, self.unit, self.unit * np.sqrt(best.errors))
+        block = Block(
+            entries, best.skipped, self.offset, self.unit, self.logarithmic, np.zeros(self.values.shape[1])
+        )
+        missed = block.eigenvalues(self._held_entries(best.weights)) - self.given[self.held_from :]
+        return replace(block, errors=np.hypot.reduce(missed, initial=0) / np.sqrt(len(missed)))
+
+    def _held_entries(self, weights: FloatArray) -> FloatArray:
+        return self.components.scores[self.held_from :, : len(weights)] @ weights
 
     def _relax(self, below: int, above: int) -> _Fit:
         """Lower the ridge while that helps. Stiff entries are nearly affine, and have few local minima."""
@@ -107,10 +139,8 @@ class Learner:
         options = {"maxiter": steps, "ftol": 1e-6, "gtol": 0}
         result = minimize(loss, first.ravel(), jac=True, method="L-BFGS-B", options=options)
         weights = units * result.x.reshape(count, -1)
-        held = slice(self.held_from, None)
-        entries = self.components.scores[held, :count] @ weights
-        missed = kernels.eigenvalues(entries, skipped, targets.shape[1], self.threads) - self.values[held]
-        return _Fit(weights, skipped, ridge, np.mean(missed**2, axis=0))
+        predicted = kernels.eigenvalues(self._held_entries(weights), skipped, targets.shape[1], self.threads)
+        return _Fit(weights, skipped, ridge, float(np.mean((predicted - self.values[self.held_from :]) ** 2)))
 
     def _diagonal(self, below: int, above: int, ridge: float) -> FloatArray:
         """The weights of a diagonal matrix: a fit to the sorted values, with unseen ones around them."""

@@ -8,18 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, RandomState
-from varilens._core import spectrum as kernels
 from varilens._execution import blas_threads, progress_bar, thread_count
 from varilens.inputs import Inputs
 from varilens.surrogates._columns import standardized
 from varilens.surrogates.base import Surrogate
 from varilens.surrogates.spectrum.features import Components, choose_monomials, principal_components
-from varilens.surrogates.spectrum.matrices import Block, Learner
+from varilens.surrogates.spectrum.matrices import Block, learn_block
 
 FEWEST_RUNS, MOST_RUNS = 20, 100_000
 MOST_INPUTS = 500
 LARGEST_BLOCK = 10  # a matrix costs the cube of its size, so longer clusters are learned in parts
-BATCH = 16_384  # points whose matrices are held at once
+BATCH = 2048  # points whose matrices a thread holds at once
 
 
 class SpectrumSurrogate(Surrogate):
@@ -57,7 +56,7 @@ class SpectrumSurrogate(Surrogate):
         X = self._one_hot(X)
         _check_runs(X, Y)
         generator = np.random.default_rng(self.random_state)
-        order = generator.permutation(len(X))
+        order = _shuffled(X, generator)
         X, Y = X[order], Y[order]
         # A descent magnifies round-off, and BLAS rounds differently on each number of threads.
         with blas_threads(1):
@@ -78,8 +77,8 @@ class SpectrumSurrogate(Surrogate):
         threads, stop = thread_count(self.threads), Event()
 
         def learn(part: NDArray[np.intp], own_generator: np.random.Generator) -> Block:
-            learner = Learner(components, Y[:, part], own_generator, max(threads // len(parts), 1), stop)
-            return learner.learn(is_lowest=part[0] == 0)
+            share = max(threads // len(parts), 1)
+            return learn_block(components, Y[:, part], part[0] == 0, own_generator, share, stop)
 
         blocks: list[Block] = []
         with (
@@ -98,15 +97,26 @@ class SpectrumSurrogate(Surrogate):
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         X, basis = self._one_hot(X), self.monomials_.basis()
         Y = np.empty((len(X), len(self.errors_)))
-        for first in range(0, len(X), BATCH):
-            rows, column = slice(first, first + BATCH), 0
-            for block in self.blocks_:
-                entries, count = basis.evaluate(block.entries, X[rows], threads), len(block.errors)
-                values = kernels.eigenvalues(entries, block.skipped, count, threads)
-                Y[rows, column : column + count] = block.offset + block.unit * values
-                column += count
-        Y.sort(axis=1)
+
+        def fill(first: int) -> None:
+            rows = slice(first, first + BATCH)
+            parts = [block.eigenvalues(basis.evaluate(block.entries, X[rows], 1)) for block in self.blocks_]
+            np.concatenate(parts, axis=1, out=Y[rows]).sort(axis=1)
+
+        firsts = range(0, len(X), BATCH)
+        if min(threads, len(firsts)) > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(fill, firsts))
+        else:
+            list(map(fill, firsts))
         return Y
+
+
+def _shuffled(X: FloatArray, generator: np.random.Generator) -> NDArray[np.intp]:
+    """A random order with repeated points together, so that no held-out run has a twin that is fitted."""
+    order = generator.permutation(len(X))
+    _, first, point = np.unique(X[order], axis=0, return_index=True, return_inverse=True)
+    return order[np.argsort(first[point.ravel()], kind="stable")]
 
 
 def _check_runs(X: FloatArray, Y: FloatArray) -> None:
@@ -124,6 +134,8 @@ def _find_clusters(components: Components, Y: FloatArray) -> list[list[int]]:
     scores, scaled = components.scores[:, : len(Y) // 3], standardized(Y)[0]
     missed = standardized(scaled - scores @ (scores.T @ scaled))[0]
     repel = np.mean(missed[:, 1:] * missed[:, :-1], axis=0) < -0.4
-    gaps = np.diff(Y)
-    meet = gaps.min(axis=0) <= 0.2 * gaps.mean(axis=0)
+    # A gap that only shrinks along with the eigenvalues themselves does not close.
+    sizes = np.abs(Y[:, 1:] + Y[:, :-1]) + (1e-12 * np.abs(Y).max() or 1)
+    gaps = np.array([np.diff(Y), np.diff(Y) / sizes])
+    meet = (gaps.min(axis=1) <= 0.2 * gaps.mean(axis=1)).all(axis=0)
     return [part.tolist() for part in np.split(np.arange(Y.shape[1]), np.flatnonzero(~(repel | meet)) + 1)]
