@@ -1,4 +1,7 @@
-"""The genetic oscillator beside compiled LSODA. Ours must be at least as accurate."""
+"""The genetic oscillator beside compiled LSODA. Ours must be at least as accurate.
+
+The peer is numbalsoda, in the `bench` extra. pip builds it from source, which needs gfortran.
+"""
 
 from functools import partial
 
@@ -10,7 +13,7 @@ from harness import Comparison
 
 def lsoda_solver():
     import numba
-    from numbalsoda import lsoda, lsoda_sig  # from conda-forge, or from PyPI with a Fortran compiler
+    from numbalsoda import lsoda, lsoda_sig
 
     @numba.cfunc(lsoda_sig, fastmath=True)
     def derivative(_, y, dy, k):

@@ -38,3 +38,13 @@ def whole_number(value: Any, name: str, low: int, high: int | None = None) -> in
             return number
     allowed = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
     raise ValueError(f"{name} must be a whole number {allowed}, not {value!r}")
+
+
+def generator(random_state: RandomState) -> np.random.Generator:
+    """The source of random numbers for a ``random_state`` argument."""
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state must be a whole number of at least 0, a Generator or None, not {random_state!r}"
+        ) from None

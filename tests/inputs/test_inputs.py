@@ -176,3 +176,11 @@ def test_uniform_and_empirical_inputs_import_nothing_heavy():
         "sys.exit('scipy' in sys.modules or 'pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("seed", [-1, "seven", 1.5])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(ValueError, match="random_state must be"):
+        vl.Inputs([(0, 1)]).sample(3, random_state=seed)
+    with pytest.raises(ValueError, match="random_state must be"):
+        vl.ELM(random_state=seed).fit([[0], [1], [2]], [0, 1, 2])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from varilens._checks import FloatArray, RandomState
+from varilens._checks import FloatArray, RandomState, generator
 
 METHODS = ("lhs", "sobol", "random")
 _SOBOL_BITS = 30
@@ -12,7 +12,7 @@ def unit_design(rows: int, columns: int, method: str, random_state: RandomState)
     """Points strictly inside the cube, so that unbounded inputs get finite values."""
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}")
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     if method == "sobol":
         from scipy.stats import qmc
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from varilens._checks import FloatArray, RandomState, real_array, whole_number
+from varilens._checks import FloatArray, RandomState, generator, real_array, whole_number
 from varilens._execution import blas_threads, thread_count
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs, column_names
@@ -90,7 +90,7 @@ class ELM(Surrogate):
             raise ValueError(f"alpha must be 'lcurve', 'gcv' or a number of at least 0, not {self.alpha!r}")
         self.scaling_ = choose_scaling(self.inputs_)
         runs = self._warped(X), Y
-        rng = np.random.default_rng(self.random_state)
+        rng = generator(self.random_state)
         owners = self.scaling_.owners.astype(int)
         weights, biases = rng.standard_normal((len(owners), neurons)), rng.standard_normal(neurons)
         keep = rng.random((X.shape[1], neurons))[owners]
