@@ -1,6 +1,7 @@
 // The kernels of Smolyak, ReLUNetwork and SpectrumSurrogate.
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <random>
 
 #include "harness.hpp"
@@ -61,21 +62,27 @@ void time_grid(Index outputs) {
           [&] { differentiate(basis, coefficients.view, X.view, gradients.view, execution); });
 }
 
-void time_network(Index inputs, Index hidden, Index outputs) {
+void time_network(const std::vector<Index>& widths) {
   const Index samples = 4096;
-  const RandomMatrix first(inputs + 1, hidden, 0.2), second(hidden + 1, outputs, 0.1);
-  const RandomMatrix X(samples, inputs), Y(samples, outputs);
+  std::deque<RandomMatrix> matrices;
+  network::Layers<double> layers;
+  std::string size = std::to_string(widths[0]);
+  for (std::size_t l = 1; l < widths.size(); ++l) {
+    layers.push_back(matrices.emplace_back(widths[l - 1] + 1, widths[l], 0.2).view);
+    size.append("-").append(std::to_string(widths[l]));
+  }
+  const network::Layers<const double> fixed(layers.begin(), layers.end());
+  const RandomMatrix X(samples, widths.front()), Y(samples, widths.back());
+  const Index weights = network::check_layers(layers, X.view, Y.view);
   std::vector<double> losses(8);
   Execution execution;
-  const auto size = std::to_string(inputs) + "-" + std::to_string(hidden) + "-" + std::to_string(outputs);
   measure(
       "SGD step, " + size, static_cast<double>(samples * std::ssize(losses)),
-      [&] { network::train({first.view, second.view}, X.view, Y.view, {1e-3, 1e-3, 0}, losses, execution); },
-      static_cast<double>(hidden * (4 * inputs + 6 * outputs)));
+      [&] { network::train(layers, X.view, Y.view, {1e-3, 1e-3, 0}, losses, execution); },
+      static_cast<double>(6 * weights - 2 * widths[0] * widths[1]));
   measure(
       "network prediction, per point, " + size, samples,
-      [&] { network::predict({first.view, second.view}, X.view, Y.view, execution); },
-      static_cast<double>(2 * hidden * (inputs + outputs)));
+      [&] { network::predict(fixed, X.view, Y.view, execution); }, static_cast<double>(2 * weights));
 }
 
 void time_spectrum(Index size) {
@@ -94,9 +101,10 @@ const Suite grid_suite("sparse_grid", [] {
   for (const Index outputs : {1, 9, 1000}) time_grid(outputs);
 });
 const Suite network_suite("network", [] {
-  time_network(3, 16, 1);
-  for (const Index hidden : {16, 64, 256}) time_network(16, hidden, 9);
-  time_network(100, 500, 30);
+  time_network({3, 16, 1});
+  for (const Index hidden : {16, 64, 256}) time_network({16, hidden, 9});
+  time_network({100, 500, 30});
+  time_network({16, 64, 32, 9});
 });
 const Suite spectrum_suite("spectrum", [] {
   for (const Index size : {2, 6, 12}) time_spectrum(size);

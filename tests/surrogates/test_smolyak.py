@@ -158,6 +158,8 @@ def test_leja_nodes_are_nested_and_converge():
 def test_refuses_a_distribution_without_the_moments(law):
     with pytest.raises(ValueError, match=r"input 'load'.*moment"):
         vl.Smolyak(vl.Inputs({"load": law}), 1)
+    with pytest.raises(ValueError, match=r"input 'load'.*moment"):
+        vl.Smolyak(vl.Inputs({"x": (0, 1), "load": law}), 0).adapt(wave, 20)
 
 
 def test_categories_are_all_run():

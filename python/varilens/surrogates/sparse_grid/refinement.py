@@ -68,7 +68,5 @@ def _can_rise(rule: Rule, k: int, members: Mapping[MultiIndex, float]) -> bool:
     try:
         rule.table(level)
     except ValueError:
-        if level == 1:
-            raise
-        return False
+        return level == 1  # an input must not stay unvaried in silence: its grid will be refused
     return level <= MAX_LEVEL and rule.size(level) > rule.size(level - 1)
