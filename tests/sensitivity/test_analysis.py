@@ -193,3 +193,8 @@ def test_variance_beyond_the_runs_is_not_vouched_for():
     X = inputs.sample(200, random_state=5)
     result = vl.analyze(X, np.logaddexp(0, X @ [2, 1.4, 1, 0.6] - 3), inputs)
     assert "more extreme than any run" in result.verdict
+
+
+def test_a_diagonal_kink_is_found_among_smooth_interactions():
+    X = np.random.default_rng(0).uniform(size=(30_000, 16))
+    assert vl.analyze(X, np.sin(X @ 0.8 ** np.arange(16)) + np.abs(X[:, 0] - X[:, 1])).unexplained < 3e-4

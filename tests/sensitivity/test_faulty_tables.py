@@ -118,7 +118,9 @@ def test_wild_outliers_are_named_and_left_out(X, clean, values):
 def test_a_heavy_tail_is_no_outlier(rng):
     X = rng.normal(size=(RUNS, 2))
     X[0, 0] = 4.5
-    assert "outlier" not in " ".join(vl.analyze(X, np.exp(2 * X[:, 0]) + X[:, 1]).warnings)
+    result = vl.analyze(X, np.exp(2 * X[:, 0]) + X[:, 1])
+    assert np.isfinite(result.actual).all()
+    assert "in row 0 (counted from 0) holds" in result.verdict
 
 
 def test_duplicates_change_nothing(X, clean):
@@ -195,6 +197,12 @@ def test_rows_outside_the_declared_bounds(X):
     assert f"Left out {np.sum(X[:, 0] > 0.9701)} of 300 rows" in only_warning(result)
     assert "'x1' leaves its declared bounds" in result.verdict
     assert result.first_order[0] == pytest.approx(0.97**2 / (0.97**2 + 2), abs=1e-6)
+
+
+def test_a_coarse_grid_cannot_vouch_for_continuous_inputs():
+    X = np.stack(np.meshgrid(*[np.linspace(0, 1, 5)] * 3), axis=-1).reshape(-1, 3)
+    assert "between the 5 values of 'x3'" in vl.analyze(X, model(X), CUBE).verdict
+    assert vl.analyze(X, model(X)).warnings == []
 
 
 def test_a_sample_that_contradicts_its_distribution(X):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, fdtrc, ndtri
 
 from varilens._checks import FloatArray
-from varilens.inputs import Inputs
+from varilens.inputs import Discrete, Inputs
 from varilens.sensitivity.verdict import Finding, listed
 from varilens.surrogates.chaos.basis import IntArray
 
@@ -16,6 +16,7 @@ _WEAKEST_DEPENDENCE = 0.1  # as a correlation
 _WEAKEST_MISMATCH = 0.03  # between two distribution functions
 _MOST_ROWS = 20_000  # enough to see the weakest of either
 _MOST_PAIRS = 5
+_FEW_LEVELS = 8  # for a continuous input; cross-validation sees nothing between them
 _CHEQUERS = 0.82
 
 
@@ -113,6 +114,12 @@ def contradictions(X: FloatArray, inputs: Inputs) -> Iterator[Finding]:
     count = _separate_rows(X)
     for name, marginal, column in zip(inputs.names, inputs.marginals, X.T, strict=True):
         values, counts = np.unique(column, return_counts=True)
+        if len(values) <= min(_FEW_LEVELS, len(X) / 2) and not isinstance(marginal, Discrete):
+            yield Finding(
+                f"The values of {name!r} contradict its declared distribution: there are only {len(values)}.",
+                f"the indices rest on a guess at the output between the {len(values)} values of {name!r}",
+            )
+            continue
         levels = np.cumsum(counts) / len(column)
         below = marginal.cdf(np.nextafter(values, -np.inf))
         distance = max(np.max(levels - marginal.cdf(values)), np.max(below - np.append(0, levels[:-1])))

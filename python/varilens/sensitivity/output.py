@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from varilens._checks import FloatArray
+from varilens.indices.text import percent
 from varilens.inputs import Marginal
 from varilens.sensitivity import diagnostics, verdict
 from varilens.sensitivity.intervals import Uncertainty
@@ -83,7 +84,8 @@ class Analyst:
                     f"the indices hold only if the outliers that were left out, {where}, are errors",
                 )
             )
-        return self._described(fit, y, np.delete(rows, wild), findings, shortage)
+        rows = np.delete(rows, wild)
+        return self._described(fit, y, rows, findings + _dominance(y, rows, fit), shortage)
 
     def _failures(self, y: FloatArray) -> list[Finding]:
         table = self._table
@@ -141,6 +143,18 @@ def _grid(marginal: Marginal) -> FloatArray:
     if len(nodes) <= _CURVE_POINTS or marginal.categories:
         return nodes[weights > 0]
     return np.unique(marginal.ppf(np.linspace(0.005, 0.995, _CURVE_POINTS)))
+
+
+def _dominance(y: FloatArray, rows: IntArray, fit: Fit) -> list[Finding]:
+    """A run that was kept although it holds most of the variance."""
+    squares = ((y[rows] - fit.expansion.mean) / fit.expansion.scale) ** 2
+    share, row = squares.max() / squares.sum(), rows[squares.argmax()]
+    if share < 0.5 or len(rows) < 20:
+        return []
+    fact = f"{y[row]:g} in row {row} (counted from 0) holds {percent(share)} of the variance among the runs"
+    return [
+        Finding(f"The value {fact}: it is an outlier, or the output has a heavy tail.", f"the value {fact}")
+    ]
 
 
 def _constant(y: FloatArray, findings: list[Finding]) -> OutputAnalysis:

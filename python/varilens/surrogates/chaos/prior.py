@@ -23,6 +23,7 @@ _USUAL_WEIGHTS /= _USUAL_WEIGHTS.sum()
 _SHARED, _PER_INPUT = [2, 0.5, 2, 0.5, 1.5], [2.5, 0.4, 1, 1, 1]
 _SHARED_IN_INTERACTIONS, _PER_INPUT_IN_INTERACTIONS = [2, 0.3, 1, 0.5, 1], [1, 1]  # the last: 1 and log j
 _ORDERS = [0.01, 2] + [3] * (MAX_ORDER - 2)
+_UNDENIABLE = 25  # a squared z-score that admits a term however small its trend
 _NEWTON_STEPS = 3
 _LONGEST_STEP = 3  # in any log tau
 _CURVATURE = 0.3  # of the likelihood in log tau; 1/2 if there were no multipliers
@@ -122,8 +123,10 @@ class Shrinkage:
         self, trend: FloatArray, weights: FloatArray, squares: FloatArray, errors: FloatArray
     ) -> None:
         self._squares, self._errors = squares, errors
-        self.spreads = trend * _MULTIPLIERS + errors
-        self.kept = trend * _MULTIPLIERS / self.spreads  # the share of the estimate that is believed
+        variances = trend * _MULTIPLIERS
+        variances[-1] = np.maximum(variances[-1], squares - _UNDENIABLE * errors)
+        self.spreads = variances + errors
+        self.kept = variances / self.spreads  # the share of the estimate that is believed
         exponents = squares / (-2 * self.spreads)
         chances = (
             np.exp(np.maximum(exponents - exponents[-1], -300)) * weights[:, None] / np.sqrt(self.spreads)

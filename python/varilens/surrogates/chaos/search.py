@@ -14,6 +14,7 @@ from varilens.surrogates.chaos.prior import Prior
 _FIRST_TERMS, _GROWTH = 200, 1.23  # the most terms in the first round, and the factor in each further one
 _USUAL_TERMS, _MAX_TERMS = 500, 1500
 _PARENTS, _FACTORS = 160, 100  # candidates are their products
+_FRONTIER = 40
 _CANDIDATES_PER_TERM = 3
 _LEAST_WORTH = 0.04  # a term's prior variance, against the variance with which the runs measure it
 _STEP = 0.7  # how far a prior variance moves to its new value, in logarithms
@@ -68,8 +69,12 @@ class Search:
         self._rounds += 1
         limit = min(max(_USUAL_TERMS, len(runs) // 2), _MAX_TERMS, 3 * len(runs) + 50)
         limit = int(min(limit, _FIRST_TERMS * _GROWTH**self._rounds)) + len(self._linear)
-        parents = self._parents(*(self._lineage or (model.terms, alone.energies())))
-        new, overlaps, norms = self._candidates(runs, residuals, parents, free / len(runs) / noise, limit)
+        lineage = self._lineage or (model.terms, alone.energies())
+        frontier = self._frontier(*lineage)
+        parents, factors = self._parents(*lineage, frontier), self._factors(frontier)
+        new, overlaps, norms = self._candidates(
+            runs, residuals, parents, factors, free / len(runs) / noise, limit
+        )
         norms = norms * free / len(runs) + 1e-30  # what is left of each after the fit has taken its part
         terms = np.vstack([model.terms, new])
         learned = self._prior.learn(
@@ -98,11 +103,25 @@ class Search:
         largest = _LARGEST_BETA ** (2.0 * np.arange(1, len(errors) + 1))
         return np.clip(squares - _PRODUCT_EVIDENCE * errors, np.clip(1e-3 * errors, 1e-20, 1e-2), largest)
 
-    def _parents(self, terms: IntArray, energies: FloatArray) -> IntArray:
-        """The terms to extend by one function: the linear ones, the largest, and those less one function."""
+    def _frontier(self, terms: IntArray, energies: FloatArray) -> IntArray:
+        """Functions that are tried whatever the prior says: the linear ones, and those just above the ones
+        that interact most. A kink along a diagonal, say, needs high degrees that no main effect has."""
+        joint = terms[:, 1] > 0
+        used = np.bincount(terms[joint].ravel(), energies[joint].repeat(MAX_ORDER), len(self._degrees))
+        below = np.maximum(np.roll(used, 1) * (self._degrees > 1), np.roll(used, 2) * (self._degrees > 2))
+        return np.union1d(self._linear[:, 0], 1 + _largest(below[1:], _FRONTIER))
+
+    def _factors(self, frontier: IntArray) -> IntArray:
+        alone, joint, _ = self._prior.log_factors()
+        promise = np.maximum(joint, alone - 2)
+        promise[frontier] = np.inf
+        return 1 + _largest(promise[1:], max(_FACTORS, len(frontier) + len(self._linear)))
+
+    def _parents(self, terms: IntArray, energies: FloatArray, frontier: IntArray) -> IntArray:
+        """The terms to extend by one function: the frontier, the largest, and those less one function."""
         leading = _largest(energies, 6 * _PARENTS)
         terms, energies = terms[leading], energies[leading]
-        relatives, weights = [self._linear, terms], [np.full(len(self._linear), np.inf), energies]
+        relatives, weights = [self._singles[frontier - 1], terms], [np.full(len(frontier), np.inf), energies]
         for position in range(MAX_ORDER):
             has = terms[:, max(position, 1)] > 0
             relatives.append(np.pad(np.delete(terms[has], position, axis=1), ((0, 0), (0, 1))))
@@ -110,18 +129,25 @@ class Search:
         parents = np.vstack(relatives)
         _, first, which = np.unique(self._keys[parents].sum(axis=1), return_index=True, return_inverse=True)
         parents = parents[
-            first[_largest(np.bincount(which, np.concatenate(weights)), _PARENTS + len(self._linear))]
+            first[
+                _largest(
+                    np.bincount(which, np.concatenate(weights)), _PARENTS + len(self._linear) + _FRONTIER // 2
+                )
+            ]
         ]
         return parents[parents[:, -1] == 0]
 
     def _candidates(
-        self, runs: Runs, residuals: FloatArray, parents: IntArray, precision: float, limit: int
+        self,
+        runs: Runs,
+        residuals: FloatArray,
+        parents: IntArray,
+        factors: IntArray,
+        precision: float,
+        limit: int,
     ) -> tuple[IntArray, FloatArray, FloatArray]:
         """New terms that the prior or the residual favours, their overlaps with it, and squared norms."""
-        alone, joint, orders = self._prior.log_factors()
-        promise = np.where(self._degrees == 1, np.inf, np.maximum(joint, alone - 2))[1:]
-        factors = 1 + _largest(promise, max(_FACTORS, 2 * len(self._linear)))
-
+        _, joint, orders = self._prior.log_factors()
         # Every parent times every factor is two matrix products.
         count, values = len(parents), runs.values
         left, right = (
