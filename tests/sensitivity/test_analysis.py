@@ -195,6 +195,15 @@ def test_variance_beyond_the_runs_is_not_vouched_for():
     assert "more extreme than any run" in result.verdict
 
 
-def test_a_diagonal_kink_is_found_among_smooth_interactions():
-    X = np.random.default_rng(0).uniform(size=(30_000, 16))
-    assert vl.analyze(X, np.sin(X @ 0.8 ** np.arange(16)) + np.abs(X[:, 0] - X[:, 1])).unexplained < 3e-4
+@pytest.mark.parametrize(
+    ("function", "shape", "seed", "bound"),
+    [
+        (lambda x: np.sin(0.8 ** np.arange(16) @ x) + np.abs(x[0] - x[1]), (1500, 16), 0, 1e-3),
+        (lambda x: np.exp(0.9 ** np.arange(20) @ x / 4) + np.sin(6 * (x[17] - x[18])), (1500, 20), 3, 1e-5),
+        (lambda x: x.sum(axis=0) + 2 * np.sin(2 * np.pi * x[3]) * np.cos(4 * np.pi * x[20]), (1000, 30), 1, 1e-5),
+    ],
+    ids=["diagonal kink", "among the weakest inputs", "with no main effects"],
+)
+def test_an_unlikely_interaction_is_found(function, shape, seed, bound):
+    X = np.random.default_rng(seed).uniform(size=shape)
+    assert vl.analyze(X, function(X.T)).unexplained < bound

@@ -85,9 +85,9 @@ class Prior:
             gradient = self._transposed @ by_factor - self._precisions * (self._parameters - self._usual)
             direction = lapack.dpotrs(factor, gradient)[0]
             changes = self._sums(marks, direction)
-            length = _LONGEST_STEP / max(
-                np.max(np.abs(changes) * np.sqrt(curvatures).clip(0, 1)), _LONGEST_STEP
-            )
+            # Only a trend that stays far below the errors may move freely.
+            felt = np.maximum(np.sqrt(curvatures).clip(0, 1), 1 / (1 + errors / _bounded_exp(logs + changes)))
+            length = _LONGEST_STEP / max(np.max(np.abs(changes) * felt), _LONGEST_STEP)
             self._parameters, logs = self._parameters + length * direction, logs + length * changes
             counts = found.chances @ found.kept[len(_MULTIPLIERS) // 2] + 10 * _USUAL_WEIGHTS
             self._weights = counts / counts.sum()

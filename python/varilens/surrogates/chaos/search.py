@@ -15,8 +15,9 @@ _FIRST_TERMS, _GROWTH = 200, 1.23  # the most terms in the first round, and the 
 _USUAL_TERMS, _MAX_TERMS = 500, 1500
 _PARENTS, _FACTORS = 160, 100  # candidates are their products
 _FRONTIER = 40
+_SUSPECTS, _SUSPECT_DEGREE = 3, 8
 _CANDIDATES_PER_TERM = 3
-_LEAST_WORTH = 0.04  # a term's prior variance, against the variance with which the runs measure it
+_LEAST_WORTH = 0.04  # a term's expected square, against the variance with which the runs measure it
 _STEP = 0.7  # how far a prior variance moves to its new value, in logarithms
 _PRODUCT_EVIDENCE = 9  # a squared z-score
 _LARGEST_BETA = 10  # beta_m is about this to the power m - 1 if the mean is a tenth of the spread
@@ -70,7 +71,7 @@ class Search:
         limit = min(max(_USUAL_TERMS, len(runs) // 2), _MAX_TERMS, 3 * len(runs) + 50)
         limit = int(min(limit, _FIRST_TERMS * _GROWTH**self._rounds)) + len(self._linear)
         lineage = self._lineage or (model.terms, alone.energies())
-        frontier = self._frontier(*lineage)
+        frontier = np.union1d(self._frontier(*lineage), self._suspects(runs, residuals))
         parents, factors = self._parents(*lineage, frontier), self._factors(frontier)
         new, overlaps, norms = self._candidates(
             runs, residuals, parents, factors, free / len(runs) / noise, limit
@@ -84,7 +85,7 @@ class Search:
 
         variances = learned.variances()
         variances[:count] = variances[:count] ** _STEP * model.variances ** (1 - _STEP)
-        worth = variances * len(runs) / noise
+        worth = self._lineage[1] * len(runs) / noise
         worth[(terms[:, 1] == 0) & (self._degrees[terms[:, 0]] == 1)] = np.inf
         kept = _largest(worth, limit)
         kept = kept[worth[kept] > _LEAST_WORTH]
@@ -110,6 +111,14 @@ class Search:
         used = np.bincount(terms[joint].ravel(), energies[joint].repeat(MAX_ORDER), len(self._degrees))
         below = np.maximum(np.roll(used, 1) * (self._degrees > 1), np.roll(used, 2) * (self._degrees > 2))
         return np.union1d(self._linear[:, 0], 1 + _largest(below[1:], _FRONTIER))
+
+    def _suspects(self, runs: Runs, residuals: FloatArray) -> IntArray:
+        """The first functions of the inputs on which the residual's size depends most. An interaction that
+        has not been found leaves that trace, even if its inputs have no main effect."""
+        sizes = np.abs(residuals) - np.abs(residuals).mean()
+        traces = np.bincount(self._owners, (runs.values @ sizes) ** 2 * (self._degrees <= 2 * _SUSPECT_DEGREE))
+        suspects = np.isin(self._owners, _largest(traces[:-1], _SUSPECTS))
+        return np.flatnonzero(suspects & (self._degrees <= _SUSPECT_DEGREE))
 
     def _factors(self, frontier: IntArray) -> IntArray:
         alone, joint, _ = self._prior.log_factors()
@@ -160,7 +169,8 @@ class Search:
             factors
         ]
         scores = trend + np.log(norms * precision)
-        scores = np.where(overlaps**2 > 10 * np.mean(residuals**2) * norms, scores.clip(0), scores)
+        evidence = overlaps**2 / (np.mean(residuals**2) * norms + 1e-300)
+        scores = np.where(evidence > 10, np.maximum(scores, evidence), scores)
         holds = np.zeros((count, runs.basis.inputs + 1), bool)
         holds[np.arange(count)[:, None], self._owners[parents]] = True
         scores[holds[:, self._owners[factors]]] = -np.inf
