@@ -200,7 +200,12 @@ def test_variance_beyond_the_runs_is_not_vouched_for():
     [
         (lambda x: np.sin(0.8 ** np.arange(16) @ x) + np.abs(x[0] - x[1]), (1500, 16), 0, 1e-3),
         (lambda x: np.exp(0.9 ** np.arange(20) @ x / 4) + np.sin(6 * (x[17] - x[18])), (1500, 20), 3, 1e-5),
-        (lambda x: x.sum(axis=0) + 2 * np.sin(2 * np.pi * x[3]) * np.cos(4 * np.pi * x[20]), (1000, 30), 1, 1e-5),
+        (
+            lambda x: x.sum(axis=0) + 2 * np.sin(2 * np.pi * x[3]) * np.cos(4 * np.pi * x[20]),
+            (1000, 30),
+            1,
+            1e-5,
+        ),
     ],
     ids=["diagonal kink", "among the weakest inputs", "with no main effects"],
 )
