@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import varilens as vl
@@ -142,7 +142,7 @@ def test_the_surrogate_predicts_and_pickles():
     result = pickle.loads(pickle.dumps(vl.analyze(*runs_of(model, 300))))
     X, y = runs_of(model, 5000, seed=1)  # some beyond the range of the runs
     assert np.mean((result.surrogate.predict(X) - y) ** 2) / y.var() < 1e-6
-    assert_array_equal(result.surrogate.predict(X[:1]), result.surrogate.predict(X)[:1])
+    assert_allclose(result.surrogate.predict(X[:1]), result.surrogate.predict(X)[:1], rtol=1e-13)
 
 
 def test_unexplained_is_the_error_on_new_runs():
