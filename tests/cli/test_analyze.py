@@ -48,6 +48,36 @@ def test_columns_go_by_name_pattern_or_number(runs, analyzed, targets):
     assert_shares(answer)
 
 
+def test_an_often_empty_remark_costs_no_rows(runs, analyzed):
+    runs.assign(note=np.where(runs.index % 3, "checked", None)).to_csv("runs.csv", index=False)
+    answer = analyzed("runs.csv", "--target", "sag", "--ignore", "sag rate")
+    assert answer["warnings"] == ["Column 'note' is often empty, which counts as one more category."]
+    assert_shares(answer)
+
+
+def test_words_in_an_output_of_few_values_are_failed_runs(runs, analyzed):
+    broke = (runs["load"] > 1).astype(int).astype(object).mask(runs.index % 20 == 5, "crashed")
+    runs[list(INPUTS.names)].assign(broke=broke).to_csv("runs.csv", index=False)
+    answer = analyzed("runs.csv", "--target", "broke")
+    assert "'crashed' in 5 of" in answer["warnings"][0]
+    assert answer["outputs"]["broke"]["total_order"][1] > 0.9
+
+
+def test_the_numbers_that_pandas_gives_columns_are_not_shared_names(runs, analyzed, tmp_path):
+    runs[list(INPUTS.names)].set_axis(range(3), axis=1).to_csv("X.csv")
+    runs["sag"].rename(None).to_csv("Y.csv")
+    (tmp_path / "params.txt").write_text("width 0 1\nload 0 2\nspare 0 1\n")
+    assert_shares(analyzed("X.csv", "Y.csv", "--inputs", "params.txt"), "0")
+    runs.iloc[:, :4].set_axis(range(4), axis=1).to_parquet("runs.parquet")
+    assert_shares(analyzed("runs.parquet", "--target", "3"), "3")
+
+
+def test_an_input_named_y_is_not_the_headerless_output(runs, analyzed):
+    runs[list(INPUTS.names)].set_axis(["x", "y", "z"], axis=1).to_csv("X.csv", index=False)
+    np.savetxt("Y.txt", runs["sag"])
+    assert_shares(analyzed("X.csv", "Y.txt"), "y")
+
+
 def test_salib_files_stay_paired_past_a_failed_run(runs, analyzed, tmp_path):
     np.savetxt("X.txt", runs[list(INPUTS.names)])
     np.savetxt("Y.txt", runs["sag"].mask(runs.index == 3))
@@ -100,6 +130,7 @@ def test_undeclared_columns_are_left_out_with_a_warning(runs, analyzed, tmp_path
         (["runs.csv", "sorted.csv"], "same order"),
         (["runs.csv", "--target", "sag", "--save", "./runs.csv"], "will not be overwritten"),
         (["runs.csv", "--target", "sag", "--plot", "figures/a.png"], "no folder figures"),
+        (["runs.csv", "--target", "sag", "--plot", "a.png", "--save", "a.png"], "a file of their own"),
         (["absent.csv", "--target", "sag"], "absent.csv"),
     ],
 )

@@ -47,6 +47,7 @@ FILES = {
     "aligned.txt": "# comment\n\na   0.5\t2  g  # note\nb -1 1 g unif\nc 0 1 NA\n",
     "commas.csv": "\ufeffname,lower,upper,group\r\na, 0.5, 2, g\r\nb,-1,1,g\r\nc,0,1,\r\n,,,\r\n",
     "semicolons.csv": '"a";0,5;2;g\nb;-1;1;g\nc;0;1\n',
+    "total.csv": "a,0.5,2,g\nb,-1,1,g\nc,0,1\nTotal,-0.5,4\n",
     "study.toml": '[inputs]\na = [0.5, 2]\nb = {low = -1, high = 1}\nc = [0, 1]\n[groups]\ng = ["a", "b"]\n',
     "problem.json": '{"names": ["a", "b", "c"], "bounds": [[0.5, 2], [-1, 1], [0, 1]],'
     '"groups": ["g", "g", "c"]}',
@@ -66,6 +67,11 @@ def test_every_spelling_gives_the_same_inputs(name, tmp_path):
         ("a 0 1\nb 0\n", "line 2"),
         ("a 0 one\nb 0 1\n", "line 1"),
         ("a,n/a,1\nb,0,1\n", "line 1"),
+        ("a -pi pi\nb 0 1\n", "line 1"),
+        ("a 0 1 norm\n", "'norm' where the group belongs"),
+        ("name,mean,std\na,1,2\n", "'mean' where a bound belongs"),
+        ("name min nominal max\na 1 2 3\n", "'nominal' where a bound belongs"),
+        ("a 1,000 2,500\n", "decimals or thousands"),
         ("", "no line"),
         ("a 1 0\n", "reversed"),
     ],
@@ -74,3 +80,8 @@ def test_a_bad_file_names_its_fault(text, cause, tmp_path):
     (tmp_path / "p.txt").write_text(text)
     with pytest.raises(ValueError, match=rf"p\.txt: .*{cause}"):
         vl.Inputs.read(tmp_path / "p.txt")
+
+
+def test_an_input_may_be_named_total(tmp_path):
+    (tmp_path / "p.txt").write_text("a 0 1\nb 0 1\ntotal 0 5\n")
+    assert vl.Inputs.read(tmp_path / "p.txt").names == ("a", "b", "total")

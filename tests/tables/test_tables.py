@@ -58,6 +58,8 @@ SAVED = {
     "wide title": "by Ann, Bo, Cy, Di\n\n" + CSV,
     "separator line": "sep=;\n" + csv(sep=";"),
     "units": "\n".join([HEADER, "[kN],,-,[mm]", *ROWS]),
+    "bare units": "\n".join([HEADER, "kN/m2,,pieces,mm", *ROWS]),
+    "doubled returns": "Beam tests\r\r\n" + CSV.replace("\n", "\r\r\n"),
     "no units": "\n".join([HEADER, "-,,-,-", *ROWS]),
     "accounting": CSV.replace("-0.25", "(0.25)"),
     "comments": "\n".join(["# made by hand", HEADER, *ROWS[:2], "# one, two, three, four, five", *ROWS[2:]]),
@@ -88,6 +90,30 @@ def test_every_way_of_saving_gives_the_clean_table(name, tmp_path):
 def test_what_is_left_out_is_reported(text, warning, tmp_path):
     with pytest.warns(UserWarning, match=warning):
         assert_equal(read(tmp_path, text), CLEAN)
+
+
+LONG = pd.DataFrame({"run": range(1, 21), "x": np.arange(20) / 8, "y": np.arange(20) * 100.5})
+
+
+@pytest.mark.parametrize("footer", [",23.75,19095", "210,23.75,19095", "Mean,1.2,955\nStreuung,0.7,580"])
+def test_statistics_below_the_runs_need_no_known_word(footer, tmp_path):
+    with pytest.warns(UserWarning, match="not runs"):
+        assert_equal(read(tmp_path, LONG.to_csv(index=False) + footer), LONG)
+
+
+def test_a_last_run_that_failed_stays(tmp_path):
+    with pytest.warns(UserWarning, match="count as missing"):
+        assert len(read(tmp_path, LONG.to_csv(index=False) + "failed,failed,failed")) == 21
+
+
+@pytest.mark.parametrize("spelling", ["{} mm", "{}kg/m3", "${:,}", "{} €"])
+def test_a_unit_in_every_cell_is_left_out(spelling, tmp_path):
+    assert_equal(read(tmp_path, LONG.assign(y=LONG["y"].map(spelling.format)).to_csv(index=False)), LONG)
+
+
+@pytest.mark.parametrize("title", ["", "# pendulum test runs\n", "Pendulum runs\n"])
+def test_names_may_look_like_units(title, tmp_path):
+    assert list(read(tmp_path, title + "m g L\n" + "1.5 2.5 3\n" * 5)) == ["m", "g", "L"]
 
 
 @pytest.mark.parametrize("columns", [1, 3])
@@ -141,6 +167,11 @@ def test_workbooks_and_parquet(tmp_path):
         ("a,b\n1.5,2\n1.5,2,5\n2.5,3\n1,1\n3,1\n", "header has 2 columns, but run 2 has 3"),
         ("a,b\n" + "1.5,2\n" * 400 + "1,2,3\n", "line 402"),
         ("wall heat load\n1.5 2\n2.5 3\n", "more words than"),
+        ("a;b\n950;2\n1.050;3\n1.150;4\n", "'1.050' may stand for decimals or thousands"),
+        ("a;b\n950;2\n1,050;3\n1,150;4\n", "'1,050' may stand for decimals or thousands"),
+        ("a b c\n" + "1.5 2 3\n" * 4 + "1.5  3\n", "line 6 has 2 of 3 values"),
+        ('a,wood,y\n1.5,oak,2\n2.5,",3\n3.5,",4\n4.5,ash,5\n', "stray quotation mark in column 'wood'"),
+        ("a,b\n" + "1.5,2\n" * 4 + "b,a\n" + "2,1.5\n" * 4, "another order"),
         ("a\0,\0b\0", "not UTF-8"),
     ],
 )

@@ -81,7 +81,10 @@ def execute(arguments: Namespace) -> None:
 def _check_destinations(arguments: Namespace) -> None:
     """Refuse, before the work is done, a file that cannot be written or that holds the user's runs."""
     sources = [path for path in (arguments.table, arguments.outputs, arguments.inputs) if path]
-    for path in filter(None, (arguments.report, arguments.plot, arguments.save)):
+    destinations = [path for path in (arguments.report, arguments.plot, arguments.save) if path]
+    if len({path.resolve() for path in destinations}) < len(destinations):
+        raise ValueError("--report, --plot and --save each need a file of their own")
+    for path in destinations:
         if not path.parent.is_dir():
             raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
         if path.exists() and any(map(path.samefile, sources)):

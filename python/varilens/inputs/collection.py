@@ -27,6 +27,8 @@ MAX_SAMPLE_VALUES = 10**9
 def _blaming(subject: str) -> Iterator[None]:
     try:
         yield
+    except UnicodeError:
+        raise ValueError(f"{subject}: it is not UTF-8 text") from None
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{subject}: {error}") from None
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 # What SALib's "bounds" mean for each distribution.
 _MEANINGS = {
     "unif": "lower, upper",
@@ -16,6 +18,10 @@ _MEANINGS = {
     "triang": "lower, upper, peak as a fraction",
     "weibull": "shape, scale and perhaps location",
 }
+_FORM = "'name lower upper [group [distribution]]'"
+_DAMAGED_BOUND = re.compile(r'"?([-+.]*\d[\d.]*(e[-+]?\d+)?|[-+]\w+|\S*\bpi\b\S*)"?', re.I)  # not in a title
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_NOT_A_BOUND = re.compile(r'"?(mean|mu|std?|sd|sigma|nominal|default|value|base(line)?|mode)"?', re.I)
 
 
 def declaration(dist: str, bounds: Sequence[float]) -> dict[str, Any]:
@@ -67,31 +73,35 @@ def problem_rows(problem: Mapping[str, Any]) -> list[tuple[str, Any, str | None,
 
 def parse_parameter_file(text: str) -> dict[str, Any]:
     """The problem in lines of ``name lower upper [group [distribution]]``; ``#`` starts a comment."""
-    problem: dict[str, list[Any]] = {"names": [], "bounds": [], "groups": [], "dists": []}
+    rows: list[tuple[str, list[float], str | None, str]] = []
+    header: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
         content = re.sub(r"(^|\s)#.*", "", line).strip()
         if not content.strip(",;\t "):
             continue
         parsed = _parse_line(content)
-        if parsed is None and not problem["names"] and not _has_a_bound(content):
-            continue  # a title or a header
+        if parsed is None and not rows:
+            header = re.split(r" *[,;|\t] *" if re.search(r"[,;|\t]", content) else " +", content)[1:3]
+            if not any(map(_DAMAGED_BOUND.fullmatch, header)):
+                continue  # a title or a header
         if parsed is None or len(parsed[2]) > 2:
-            raise ValueError(
-                f"line {number} must read 'name lower upper [group [distribution]]', not {line!r}"
-            )
+            raise ValueError(f"line {number} must read {_FORM}, not {line!r}")
         name, bounds, labels = parsed
         group, dist = [*labels, "", ""][:2]
-        for key, value in zip(
-            problem, (name, bounds, None if group in ("", "NA") else group, dist or "unif"), strict=True
-        ):
-            problem[key].append(value)
-    return problem
+        if not dist and group.lower() in _MEANINGS.keys() - {"unif"} | {"normal", "lognormal"}:
+            raise ValueError(f"line {number} has {group!r} where the group belongs; put NA before it")
+        if not dist and (other := next(filter(_NOT_A_BOUND.fullmatch, header), None)):
+            raise ValueError(f"its header has {other!r} where a bound belongs; lines must read {_FORM}")
+        rows.append((name, bounds, None if group in ("", "NA") else group, dist or "unif"))
+    if len(rows) > 2 and _adds_up(rows[-1][0], [row[1][:2] for row in rows]):
+        rows.pop()
+    return {key: [row[k] for row in rows] for k, key in enumerate(("names", "bounds", "groups", "dists"))}
 
 
-def _has_a_bound(line: str) -> bool:
-    """Whether a number stands where a bound would, which tells a damaged first input from a title."""
-    cells = re.split(r" *[,;|\t] *" if re.search(r"[,;|\t]", line) else " +", line)
-    return any(re.fullmatch(r'"?[-+.]*\d[\d.]*(e[-+]?\d+)?"?', cell, re.I) for cell in cells[1:3])
+def _adds_up(name: str, bounds: list[list[float]]) -> bool:
+    """Whether the last line is a spreadsheet's row of totals."""
+    is_sum = np.allclose(bounds[-1], np.sum(bounds[:-1], axis=0), rtol=1e-3, atol=0)
+    return is_sum and re.fullmatch(r"|(grand )?(totals?|sum):?", name, re.I) is not None
 
 
 def _parse_line(line: str) -> tuple[str, list[float], list[str]] | None:
@@ -112,5 +122,11 @@ def _parse_line(line: str) -> tuple[str, list[float], list[str]] | None:
             except ValueError:
                 break
         if len(bounds) >= 2:
+            if separator != ";" and (
+                doubtful := next(filter(_THOUSANDS.fullmatch, cells[: len(bounds)]), "")
+            ):
+                raise ValueError(
+                    f"the comma in {doubtful!r} may mark decimals or thousands; write it without"
+                )
             return name, bounds, cells[len(bounds) :]
     return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import zip_longest
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "<NA>")
 # Among numbers these mean "no value" too, but elsewhere they may be labels.
@@ -21,6 +22,25 @@ _NUMBER = {
     )
     for mark, groups in ((".", ","), (",", "."))
 }
+_SYMBOL = (
+    r"([GMkcmµμun]?(m|g|s|N|Pa|J|Wh?|K|V|A|Hz|mol|[lL]|bar)|°[CF]?|deg[CF]?|rad|h|min|rpm|psi|ksi|lbf?|ft|in"
+    r"|days?|years?|[$€£¥])(\^?-?\d|[²³])?"
+)
+_UNIT = re.compile(rf"(1/)?{_SYMBOL}([/*·. ]?{_SYMBOL}){{0,3}}")
+
+
+def is_unit(cell: str) -> bool:
+    return _UNIT.fullmatch(cell) is not None
+
+
+def without_unit(cells: list[str]) -> list[str]:
+    """The cells less a unit or currency sign, such as 3 mm or $3, if all of them carry the same one."""
+    filled = [cell for cell in cells if not is_missing(cell)]
+    unit = re.sub(r"^[-+(]?\d[-+\d.,\s]*([eE][-+]?\d+)?\s?|^-?([$€£¥]).*", r"\2", filled[0]) if filled else ""
+    if not is_unit(unit) or not all(unit in cell for cell in filled):
+        return cells
+    bare = [cell.replace(unit, "", 1).strip() for cell in cells]
+    return bare if all(is_number(cell) or is_missing(cell) for cell in bare) else cells
 
 
 def is_missing(cell: str) -> bool:
@@ -49,6 +69,10 @@ def is_number(cell: str) -> bool:
     return _PLAIN.fullmatch(cell) is not None or number(cell) is not None
 
 
+def is_word(cell: str) -> bool:
+    return not is_number(cell) and not is_missing(cell)
+
+
 def shown_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first cell that is a number with only one of the two."""
     for cell in cells:
@@ -59,17 +83,25 @@ def shown_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def decimal_mark(cells: list[str], separator: str) -> str:
-    """The decimal mark of a table. Semicolons separate columns where commas mark decimals."""
-    if mark := shown_mark(cells):
+def decimal_mark(rows: list[list[str]], separator: str) -> str:
+    """The decimal mark of a table.
+
+    Where every mark has three digits after it, a point is taken for a decimal mark, and so is a comma
+    between semicolons. But whole numbers beside them, as in 950 and 1.050, may mean thousands.
+    """
+    if mark := shown_mark(cell for row in rows for cell in row):
         return mark
-    doubtful = next((cell for cell in cells if "," in cell and is_number(cell)), None)
-    if doubtful and separator != ";":
-        raise ValueError(
-            f"the comma in {doubtful!r} may mark decimals or thousands; "
-            "name the decimal mark with --decimal (in Python, decimal=)"
-        )
-    return "," if doubtful else "."
+    for column in zip_longest(*rows, fillvalue=""):
+        doubtful = next((cell for cell in column if re.search("[.,]", cell) and is_number(cell)), "")
+        beside_whole = separator in ";\t" and any(re.fullmatch(r"-?[1-9]\d\d?\d", cell) for cell in column)
+        if doubtful and (beside_whole or ("," in doubtful and separator != ";")):
+            raise ValueError(
+                f"the mark in {doubtful!r} may stand for decimals or thousands; "
+                "name the decimal mark with --decimal (in Python, decimal=)"
+            )
+        if "," in doubtful:
+            mark = ","
+    return mark or "."
 
 
 def escape(text: str) -> str:

@@ -1,17 +1,18 @@
 """Finds the table in a text file, from its first lines: the separator, the header and the decimal mark."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from varilens.tables.cells import decimal_mark, is_missing, is_number, unescape
+from varilens.tables.cells import decimal_mark, is_missing, is_number, is_unit, is_word, unescape
 
 SEPARATORS = "\t;|, "  # rarest in ordinary text first; the space stands for any run of blanks
 SAMPLE_ROWS, SAMPLE_CELLS = 300, 20_000
-_UNIT = re.compile(r"[\[(].*[\])]|-|%|")
+_NO_NAME = re.compile(r"[\[(].*[\])]|-|%")
 
 Rows = dict[int, list[str]]  # the cells of each line that has any, by the number of the line where it ends
 
@@ -25,8 +26,8 @@ class Layout:
     width: int
 
 
-def find_layout(text: str, separator: str | None, decimal: str | None) -> Layout:
-    samples = {each: _sample(text, each) for each in separator or SEPARATORS}
+def find_layout(content: bytes, separator: str | None, decimal: str | None) -> Layout:
+    samples = {each: _sample(content, each) for each in separator or SEPARATORS}
     separator = separator or _best_separator(samples)
     rows = samples[separator]
     if not rows:
@@ -42,30 +43,23 @@ def find_layout(text: str, separator: str | None, decimal: str | None) -> Layout
     if header and runs and separator == " " and len(header) > max(map(len, runs)):
         raise ValueError("blanks separate its columns, but its header has more words than there are columns")
     skipped = max((line for line in rows if line < first_line), default=0)
-    decimal = decimal or decimal_mark([cell for row in runs for cell in row], separator)
+    decimal = decimal or decimal_mark(runs, separator)
     return Layout(separator, decimal, header, skipped, max(map(len, [*runs, header or []])))
 
 
-def _sample(text: str, separator: str) -> Rows:
-    lines = (line.replace("\t", " ").strip() if separator == " " else line for line in _lines(text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _sample(content: bytes, separator: str) -> Rows:
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
+    lines = (line.replace("\t", " ").strip() for line in text)
+    reader = csv.reader(lines if separator == " " else text, delimiter=separator, skipinitialspace=True)
     rows: Rows = {}
     count = 0
-    try:
+    with suppress(csv.Error):  # a field beyond the module's limit: the wrong separator, on a wide table
         for row in islice((row for row in reader if "".join(row).strip()), SAMPLE_ROWS):
             rows[reader.line_num] = [cell.strip() for cell in row]
             count += len(row)
             if count > SAMPLE_CELLS and len(rows) > 20:
                 break
-    except (
-        csv.Error
-    ):  # a field beyond the module's size limit, which the wrong separator gives on wide tables
-        pass
     return rows
-
-
-def _lines(text: str) -> Iterator[str]:
-    return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
 def _best_separator(samples: dict[str, Rows]) -> str:
@@ -101,13 +95,9 @@ def _is_comment(row: list[str]) -> bool:
     return row[0].startswith("#") and not is_missing(row[0])
 
 
-def _is_word(cell: str) -> bool:
-    return not is_number(cell) and not is_missing(cell)
-
-
 def _word_shapes(row: list[str]) -> set[tuple[int, str]]:
     """Each word with its column, and without its digits, so that run_7 resembles run_12."""
-    return {(k, re.sub(r"\d+", "0", cell)) for k, cell in enumerate(row) if _is_word(cell)}
+    return {(k, re.sub(r"\d+", "0", cell)) for k, cell in enumerate(row) if is_word(cell)}
 
 
 def _find_header(rows: Rows) -> tuple[int | None, int]:
@@ -123,21 +113,21 @@ def _find_header(rows: Rows) -> tuple[int | None, int]:
 
     def is_run(row: list[str]) -> bool:
         cells = [cell for k, cell in enumerate(row) if k in numeric]
-        return 2 * len(row) > filled and not any(map(_is_word, cells)) and any(map(is_number, cells))
+        return 2 * len(row) > filled and not any(map(is_word, cells)) and any(map(is_number, cells))
 
     # Titles and notes may hold numbers too, so the search ends where three runs follow each other.
     runs = [is_run(row) and not _is_comment(row) for row in rows.values()]
     start = next((i for i in range(len(lines)) if all(runs[i : i + 3])), (*runs, True).index(True))
     wide = [line for line in lines[:start] if sum(map(bool, rows[line])) >= max(filled - 1, min(filled, 2))]
     worded = [
-        line for line in wide if any(_is_word(cell) for k, cell in enumerate(rows[line]) if k in numeric)
+        line for line in wide if any(is_word(cell) for k, cell in enumerate(rows[line]) if k in numeric)
     ]
     textual = [  # a failed run may hold no number either, but its words look like those of other runs
         line
         for line in worded
         if not any(map(is_number, rows[line])) and not labels & _word_shapes(rows[line])
     ]
-    names = [line for line in textual if not _are_units(rows[line])]
+    names = [line for line in textual if not _are_units(rows[line], rows.get(line - 1, []))]
     header = [  # the candidates, likeliest first
         *(() if numeric else wide or lines),
         *(line for line in reversed(names) if not _is_comment(rows[line])),
@@ -152,17 +142,18 @@ def _find_header(rows: Rows) -> tuple[int | None, int]:
     ]
     if not header:
         return None, next(iter([line for line in wide if line not in worded] + lines[start:]), lines[0])
-    units = [
-        line for line in wide if (line in textual and _are_units(rows[line])) or set(rows[line]) <= {"-", ""}
-    ]
+    units = [line for line in wide if (line in textual and line not in names) or set(rows[line]) <= {"-", ""}]
     below = [line for line in lines if line > header[0] and line not in units]
     return header[0], below[0] if below else lines[-1] + 1
 
 
-def _are_units(row: list[str]) -> bool:
-    """Whether a row of words cannot be names: some are in brackets or repeat."""
+def _are_units(row: list[str], above: list[str]) -> bool:
+    """Whether a row of words cannot be names: some are in brackets or repeat, or they are units of names."""
     cells = [cell for cell in row if cell]
-    return len(set(cells)) < len(cells) or any(_UNIT.fullmatch(cell) for cell in cells)
+    if len(set(cells)) < len(cells) or any(map(_NO_NAME.fullmatch, cells)):
+        return True
+    below_names = len(above) == len(row) > 1 and all(map(is_word, above)) and not _is_comment(above)
+    return below_names and sum(map(is_unit, cells)) > len(cells) / 2
 
 
 def _numbers_columns(row: list[str], following: list[str]) -> bool:

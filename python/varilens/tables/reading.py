@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from varilens.inputs.columns import find_name
 from varilens.tables import cells
-from varilens.tables.layout import find_layout
+from varilens.tables.layout import Layout, find_layout
 from varilens.tables.tidying import tidied
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def read_table(
     Args:
         path: The file. Its ending tells workbooks (.xlsx, .xls, .ods) and .parquet from text.
         sheet: The sheet to read, if several hold tables.
-        decimal: "." or ",", for the rare file in which every comma could also mark thousands.
+        decimal: "." or ",", for the rare file in which every mark could also stand for thousands.
     """
     import pandas as pd
 
@@ -45,16 +45,16 @@ def read_table(
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 30} GiB")
         if path.suffix.lower() in WORKBOOKS:
-            return _parse(_sheet_as_text(path, sheet), ",", decimal)
+            return _parse(_sheet_as_text(path, sheet).encode(), ",", decimal)
         if sheet is not None:
             raise ValueError("it is not a workbook, so it has no sheets")
         if path.suffix.lower() in PARQUET:
-            frame = pd.read_parquet(path)
+            frame = pd.read_parquet(path).rename(columns=str)
             return frame.reset_index(drop=not all(frame.index.names))
-        text = path.read_text(encoding="utf-8-sig")
-        if "\0" in text:
+        content = path.read_bytes()
+        if b"\0" in content:
             raise UnicodeError
-        return _parse(text, None, decimal)
+        return _parse(content, None, decimal)
     except UnicodeError:
         raise ValueError(f"{path}: it is not UTF-8 text; save it as 'CSV UTF-8' or as a workbook") from None
     except ValueError as error:
@@ -67,9 +67,7 @@ def _sheet_as_text(path: Path, sheet: str | None) -> str:
     from python_calamine import CalamineError
 
     try:
-        with warnings.catch_warnings(
-            action="ignore", category=DeprecationWarning
-        ):  # between pandas and calamine
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pandas's use of it
             sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
     except CalamineError as error:
         raise ValueError(f"it is not a readable workbook: {error}") from None
@@ -86,23 +84,19 @@ def _holds_runs(grid: pd.DataFrame) -> bool:
     return sum(sum(cells.is_number(str(cell)) for cell in row) > 1 for row in grid.head(100).to_numpy()) > 2
 
 
-def _parse(text: str, separator: str | None, decimal: str | None) -> pd.DataFrame:
+def _parse(content: bytes, separator: str | None, decimal: str | None) -> pd.DataFrame:
     import pandas as pd
 
     # Before version 3.1, pandas by default drops the last digits.
     exact = (
         {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
     )
-    layout = find_layout(text, separator, decimal)
-    body = "".join(text.split("\n", layout.skipped_lines)[layout.skipped_lines :])
-    if "#" in body:  # pandas's own comment sign would also cut cells such as #N/A
-        body = re.sub(r"(?m)^#[ #].*", "", body)
-    if layout.width > 1:  # a row of bare separators goes, but one of NaNs stays: it is a failed run
-        body = re.sub(r'\n[,;|"\t \xa0]+(?=\n|$)', "\n", "\n" + body)[1:]
+    layout = find_layout(content, separator, decimal)
+    runs = _lines_of_runs(content, layout)
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
-                io.BytesIO(body.encode()),
+                runs,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 names=range(layout.width),
                 decimal=layout.decimal,
@@ -114,4 +108,35 @@ def _parse(text: str, separator: str | None, decimal: str | None) -> pd.DataFram
     except pd.errors.ParserError as error:
         cause = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + layout.skipped_lines), str(error))
         raise ValueError(cause.rpartition("error: ")[2]) from None
+    if layout.separator == " " and frame[layout.width - 1].isna().any():
+        _refuse_short_rows(_lines_of_runs(content, layout), layout)
     return tidied(frame, layout)
+
+
+def _lines_of_runs(content: bytes, layout: Layout) -> io.BytesIO:
+    """What follows the header, with comments and rows of bare separators emptied.
+
+    pandas's own comment sign would also cut cells such as #N/A. A row of NaNs stays: it is a failed run.
+    """
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"#" in content:
+        content = re.sub(rb"(?m)^#[ #].*", b"", content)
+    if layout.width > 1:
+        content = re.sub(rb'\n(?:[,;|"\t ]|\xc2\xa0)+(?=\n|$)', b"\n", content)
+    lines = io.BytesIO(content)
+    for _ in range(layout.skipped_lines):
+        lines.readline()
+    return lines
+
+
+def _refuse_short_rows(lines: io.BytesIO, layout: Layout) -> None:
+    """Between blanks, an empty cell leaves no trace, and moves the rest of its row to the wrong columns."""
+    width = len(layout.header or ()) or layout.width
+    for number, line in enumerate(lines, layout.skipped_lines + 1):
+        row = line.decode().split()
+        if 0 < len(row) < width and cells.is_number(row[0] if len(row) < 3 else row[1]):
+            raise ValueError(
+                f"line {number} has {len(row)} of {width} values, and blanks do not show which is missing; "
+                "write nan in its place"
+            )

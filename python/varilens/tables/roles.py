@@ -8,9 +8,12 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from varilens.inputs import Inputs, column_names, find_name
+from varilens.tables.tidying import settled
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_UNLABELLED = 0.1  # the share of empty cells in a text column that still count as missing
 
 
 def split_runs(
@@ -21,7 +24,8 @@ def split_runs(
     inputs: Inputs | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """X and Y, from one table or from separate ones. Columns without a header become x1... and y1..."""
-    headed = column_names(table) is not None
+    headed = _is_headed(table)
+    joined = headed and outputs is not None and _is_headed(outputs)  # so equal names mean equal columns
     table = _named(table, "x")
     source = table if outputs is None else _named(outputs, "y")
     if len(source) != len(table):
@@ -29,17 +33,17 @@ def split_runs(
     if outputs is None and not targets:
         raise ValueError(f"name the output with --target; the columns are {', '.join(table.columns)}")
     left_out = _matching(ignored, list(dict.fromkeys([*table.columns, *source.columns])))
-    if targets:
-        chosen = [name for name in _matching(targets, list(source.columns)) if name not in left_out]
-    else:  # a second file may repeat columns of the first, such as the number of the run
-        shared = [name for name in source.columns if name in table.columns]
-        chosen = [name for name in source.columns if name not in left_out + shared]
+    # A second file may repeat columns of the first, such as the number of the run.
+    shared = [name for name in source.columns if joined and name in table.columns]
+    _require_same_order(table[shared], source[shared])
+    wanted = _matching(targets, list(source.columns)) or [n for n in source.columns if n not in shared]
+    if not wanted:
+        raise ValueError("the second file has no column that the first lacks; name the output with --target")
+    chosen = [name for name in wanted if name not in left_out]
     if not chosen:
-        raise ValueError("no output is left to analyse")
-    if outputs is not None:
-        _require_same_order(table, source)
+        raise ValueError("no output is left to analyse after --ignore")
 
-    X = table.drop(columns=left_out + chosen, errors="ignore")
+    X = table.drop(columns=left_out + (chosen if joined or outputs is None else []), errors="ignore")
     if inputs is None:
         X = _without_remarks(X)
     elif headed:
@@ -52,7 +56,15 @@ def split_runs(
         X = X.set_axis(range(X.shape[1]), axis=1)
     if X.shape[1] == 0:
         raise ValueError("no column is left to be an input")
-    return X, source[chosen]
+    Y = source[chosen]
+    return X, Y.assign(
+        **{n: settled(Y[n], is_output=True) for n in Y.select_dtypes(exclude=["number", "bool"])}
+    )
+
+
+def _is_headed(table: pd.DataFrame) -> bool:
+    """Whether the columns have names, other than the 0, 1, 2... that pandas writes for none."""
+    return column_names(table) not in (None, [str(k) for k in range(table.shape[1])])
 
 
 def _named(table: pd.DataFrame, letter: str) -> pd.DataFrame:
@@ -79,7 +91,7 @@ def _matching(wanted: Sequence[str], names: list[str]) -> list[str]:
 
 
 def _require_same_order(table: pd.DataFrame, outputs: pd.DataFrame) -> None:
-    for name in table.columns.intersection(outputs.columns):
+    for name in table.columns:
         differs = (table[name] != outputs[name]) & table[name].notna()
         if differs.any():
             raise ValueError(
@@ -89,9 +101,14 @@ def _require_same_order(table: pd.DataFrame, outputs: pd.DataFrame) -> None:
 
 
 def _without_remarks(X: pd.DataFrame) -> pd.DataFrame:
-    """Leave out columns that are mostly empty, which would cost most of the rows, and dates."""
+    """Leave out dates and mostly empty columns, and keep the rows where a text column is often empty."""
     reasons = {name: "is mostly empty" for name in X.columns if X[name].isna().mean() > 0.5}
     reasons |= {name: "holds dates or times" for name in X.columns if X[name].dtype.kind in "mM"}
     for name, reason in reasons.items():
         warnings.warn(f"Column {name!r} {reason}, so it is not taken as an input.", stacklevel=3)
-    return X.drop(columns=list(reasons))
+    X = X.drop(columns=list(reasons))
+    for name in X.select_dtypes(exclude=["number", "bool"]):
+        if X[name].isna().mean() > MAX_UNLABELLED:
+            warnings.warn(f"Column {name!r} is often empty, which counts as one more category.", stacklevel=3)
+            X[name] = X[name].astype(object).fillna("(empty)")
+    return X
