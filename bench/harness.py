@@ -1,8 +1,14 @@
-"""Times varilens beside a peer, after checking that their answers agree."""
+"""Times one suite, and prints a line of JSON for each row. run.py starts this in a fresh process."""
 
+import ctypes
+import json
+import re
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 
@@ -19,28 +25,44 @@ class Comparison:
     peer_items: int | None = None  # a slow peer may be given fewer
 
 
-def best_time(call, seconds=1.0):
+def best_time(call, seconds=0.5):
     """The answer of ``call`` and its best time. The first call may warm up, so it is never the only one."""
-    times = []
-    while len(times) < 2 or sum(times[1:]) < seconds:
+    times, spent = [], 0
+    while len(times) < 2 or spent - times[0] < seconds:
         start = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)
+        spent += times[-1]
     return answer, min(times)
 
 
-def duration(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds / 1e-9:.3g} ns"
+def peak_memory(call):
+    """The bytes by which ``call`` raises this process's resident memory. It needs Linux with glibc."""
+
+    def status(field):
+        return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    before = status("VmRSS")
+    call()
+    return status("VmHWM") - before
 
 
-def table_row(comparison):
-    our_answer, ours = best_time(comparison.ours)
-    peer_answer, peer = best_time(comparison.peer)
-    comparison.check(our_answer, peer_answer)
-    ours /= comparison.items
-    peer /= comparison.peer_items or comparison.items
-    cells = (comparison.work, duration(ours), comparison.peer_name, duration(peer), f"{peer / ours:,.1f}x")
-    return f"| {' | '.join(cells)} |"
+def measure(comparison, wanted):
+    answer, seconds = best_time(comparison.ours)
+    row = {"work": comparison.work, "ours": seconds / comparison.items, "peer_name": comparison.peer_name}
+    if "peer" in wanted:
+        peer_answer, seconds = best_time(comparison.peer)
+        comparison.check(answer, peer_answer)
+        row["peer"] = seconds / (comparison.peer_items or comparison.items)
+    if "memory" in wanted:
+        row["memory"] = peak_memory(comparison.ours)
+    return row
+
+
+if __name__ == "__main__":
+    suite, only, threads, *wanted = sys.argv[1:]
+    for comparison in import_module(f"suites.{suite}").comparisons(int(threads)):
+        if only in comparison.work:
+            print(json.dumps(measure(comparison, wanted)), flush=True)

@@ -1,13 +1,51 @@
-"""Time varilens beside its peers, and print a Markdown table."""
+"""Time varilens beside its peers, check that the answers agree, and print Markdown tables."""
 
 import argparse
+import json
 import os
-from importlib import import_module
+import subprocess
+import sys
 from pathlib import Path
 
-from harness import table_row
+HERE = Path(__file__).parent
+SUITES = sorted(path.stem for path in (HERE / "suites").glob("[!_]*.py"))
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENTURNS_NUM_THREADS")
 
-SUITES = sorted(path.stem for path in (Path(__file__).parent / "suites").glob("[!_]*.py"))
+
+def measured(suite, only, threads, *wanted, **environment):
+    """A fresh process is the only way to set the SIMD level, and the threads of every peer."""
+    environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)) | environment
+    command = [sys.executable, HERE / "harness.py", suite, only, str(threads), *wanted]
+    printed = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
+
+
+def duration(seconds):
+    units = (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+    unit, size = next((unit for unit in units if seconds >= 0.9995 * unit[1]), units[-1])
+    return f"{seconds / size:.3g} {unit}"
+
+
+def ratio(value):
+    return f"{value:,.0f}x" if value >= 20 else f"{value:.1f}x"
+
+
+def columns(suite, only, threads, full):
+    rows = measured(suite, only, threads, "peer", *["memory"] * full)
+    table = {
+        "Work": [row["work"] for row in rows],
+        "Peer": [row["peer_name"] for row in rows],
+        "Peer's time": [duration(row["peer"]) for row in rows],
+        "varilens": [duration(row["ours"]) for row in rows],
+        "Ratio": [ratio(row["peer"] / row["ours"]) for row in rows],
+    }
+    if full:
+        avx2 = zip(rows, measured(suite, only, threads, VARILENS_SIMD="avx2"), strict=True)
+        doubled = zip(rows, measured(suite, only, 2 * threads), strict=True)
+        table["With AVX2"] = [ratio(row["peer"] / other["ours"]) for row, other in avx2]
+        table["Twice the threads"] = [ratio(row["ours"] / other["ours"]) for row, other in doubled]
+        table["Peak MB"] = [f"{row['memory'] / 1e6:,.0f}" for row in rows]
+    return table
 
 
 def main():
@@ -15,16 +53,13 @@ def main():
     parser.add_argument("suites", nargs="*", default=SUITES, help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--only", default="", help="time just the rows whose name holds this text")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--full", action="store_true", help="add AVX2, twice the threads, and peak memory")
     arguments = parser.parse_args()
-    # Set before NumPy loads, so that the peers get the same number of threads.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENTURNS_NUM_THREADS"):
-        os.environ[variable] = str(arguments.threads)
-
-    print("| Work | varilens | Peer | Peer's time | Ratio |\n|---|--:|---|--:|--:|")
     for suite in arguments.suites:
-        for comparison in import_module(f"suites.{suite}").comparisons(arguments.threads):
-            if arguments.only in comparison.work:
-                print(table_row(comparison), flush=True)
+        table = columns(suite, arguments.only, arguments.threads, arguments.full)
+        rule = ["---", "---", *["--:"] * (len(table) - 2)]
+        lines = (f"| {' | '.join(cells)} |" for cells in (table, rule, *zip(*table.values(), strict=True)))
+        print(f"### {suite.replace('_', ' ').capitalize()}\n", *lines, "", sep="\n", flush=True)
 
 
 if __name__ == "__main__":
