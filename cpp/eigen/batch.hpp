@@ -11,7 +11,7 @@ namespace varilens::eigen {
 inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
 
 template <class P>
-inline constexpr int samples_in = sizeof(P) / sizeof(double);
+inline constexpr int samples_in = std::is_same_v<P, double> ? 1 : native_width<double>;
 
 // What comparing two P gives.
 template <class P>
