@@ -131,7 +131,7 @@ P Lanczos<P>::restore_orthogonality(P residual, Mask<P> active) {
 
 // One pass of classical Gram-Schmidt for two vectors, since reading the basis is most of the cost.
 template <class P>
-typename Lanczos<P>::Overlaps Lanczos<P>::reorthogonalise(int current) {
+Lanczos<P>::Overlaps Lanczos<P>::reorthogonalise(int current) {
   constexpr int block = 4;
   Lanes* u = basis(current);
   Lanes* w = basis(current + 1);
