@@ -10,6 +10,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, real_array
+from varilens.eigen.matrix_market import read_matrix_market
 
 MAX_UNKNOWNS = 50_000_000
 _ASYMMETRY = 1e-10
@@ -31,7 +32,7 @@ class Term:
     def of(cls, matrix: Any, name: str) -> Self:
         if isinstance(matrix, str | PathLike):
             name = f"{name} ({matrix})"
-            matrix = _read_matrix_market(Path(matrix))
+            matrix = read_matrix_market(Path(matrix))
         sparse = scipy.sparse.issparse(matrix)
         single = getattr(matrix, "dtype", None) == np.float32
         matrix = matrix if sparse else real_array(matrix, name)
@@ -55,6 +56,10 @@ class Term:
         places = np.arange(len(values), dtype=np.int32)
         return cls(places, places, values, size, name)
 
+    def diagonal_entries(self) -> FloatArray:
+        on_diagonal = self.rows == self.columns
+        return np.bincount(self.rows[on_diagonal], self.values[on_diagonal], self.size).astype(float)
+
     def for_kernel(self) -> tuple[Any, ...]:
         return self.rows, self.columns, self.values, self.name, self.asymmetry
 
@@ -75,18 +80,6 @@ def _sparse_entries(matrix: Any, name: str) -> tuple[NDArray[Any], ...]:
     outer = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     inner, values = matrix.indices[: len(outer)], matrix.data[: len(outer)]
     return (outer, inner, values) if matrix.format == "csr" else (inner, outer, values)
-
-
-def _read_matrix_market(path: Path) -> Any:
-    from scipy.io import mminfo, mmread
-
-    path.stat()  # SciPy would call a missing file malformed
-    try:
-        if mminfo(path)[4] == "pattern":
-            raise ValueError("it holds only a pattern, without values")
-        return mmread(path, spmatrix=False)
-    except (ValueError, OverflowError, RuntimeError, EOFError) as error:
-        raise ValueError(f"cannot read {path} as a Matrix Market file: {error}") from None
 
 
 def _is_list_of_terms(matrices: Any) -> bool:
