@@ -6,6 +6,9 @@ namespace varilens::eigen {
 namespace {
 
 constexpr double residual_tolerance = 1e-13;
+// Spectra's QR iteration can fail once its basis outgrows the operator's rank, as with few masses. Adding
+// this much of the identity gives full rank, and changes no eigenvector.
+constexpr double lift = 1e-8;
 
 // Spectra's thresholds are absolute, so it is shown an operator of a size near one.
 struct ScaledOperator {
@@ -19,7 +22,8 @@ struct ScaledOperator {
   Eigen::Index cols() const { return size; }
   void perform_op(const double* x, double* y) const {
     apply(x, y);
-    Eigen::Map<Eigen::VectorXd>(y, size) /= scale;
+    Eigen::Map<Eigen::VectorXd> image(y, size);
+    image = image * (1 / scale) + lift * Eigen::Map<const Eigen::VectorXd>(x, size);
   }
 };
 
@@ -27,7 +31,7 @@ struct Solver : Spectra::SymEigsSolver<ScaledOperator> {
   using SymEigsSolver::SymEigsSolver;
 
   // eigenvalues() would leave out those that have not converged.
-  Eigen::VectorXd ritz_values() const { return m_ritz_val.head(m_nev); }
+  Eigen::VectorXd ritz_values() const { return m_ritz_val.head(m_nev).array() - lift; }
 };
 
 }  // namespace

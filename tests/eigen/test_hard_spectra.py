@@ -83,6 +83,18 @@ def test_massless_unknowns(expect_spectrum, chain, masses, k):
     expect_spectrum(chain(np.full(2 * masses - 2, 2)), M, free_chain_spectrum(masses)[:k], floor=16 * EPS)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_every_mode_of_a_few_masses(chain, seed):
+    """The Krylov basis outgrows the operator's rank."""
+    random = np.random.default_rng(seed)
+    line = chain(random.uniform(0.5, 2, 11))
+    K = sp.kronsum(line @ line, line @ line) + sp.diags_array(1e8 * (np.arange(144) < 24))
+    massive = random.permutation(144) < 36
+    flexibility = np.linalg.inv(K.toarray() + np.eye(144))[massive][:, massive]
+    values = vl.Eigenproblem(K + identity(144), sp.diags_array(1.0 * massive)).eigenvalues(k=36)
+    np.testing.assert_allclose(1 / values, np.linalg.eigvalsh(flexibility)[::-1], rtol=1e-9, atol=1e-14)
+
+
 @pytest.mark.parametrize("n", [6, 400])
 def test_more_modes_than_masses_is_an_error(chain, n):
     M = sp.diags_array((np.arange(n) < 3) * 1.0)
