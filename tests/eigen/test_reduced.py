@@ -64,6 +64,44 @@ def test_negative_eigenvalues_and_an_unbounded_input(chain):
     np.testing.assert_allclose(problem.reduce(inputs, 3, 1e-6).predict(X), lapack(problem, X, 3), rtol=1e-6)
 
 
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_fewer_modes_than_the_body_has_zero_modes(k):
+    body = vl.models.elasticity(
+        vl.models.checkerboard(nodes=7).mesh, young=(1e11, 2e11), density=(1, 2), poisson=0.3, plane="stress"
+    )
+    reduced = body.reduce(body.inputs, k)
+    X = corners_and_samples(body.inputs)
+    assert not reduced.predict(X).any()
+    assert not reduced.error_estimate(X).any()
+
+
+def test_a_support_from_absent_to_rigid(chain):
+    left = 1.0 * (np.arange(59) < 25)
+    support = sp.diags_array(1.0 * (np.arange(60) == 0))
+    problem = vl.Eigenproblem([1e-2 * sp.eye_array(60), chain(left), chain(1 - left), support])
+    inputs = vl.Inputs({"a": (1, 2), "b": (1, 2), "support": (0, 1e12)})
+    X = corners_and_samples(inputs)
+    predicted = problem.reduce(inputs, 3, 1e-4).predict(X)
+    np.testing.assert_allclose(predicted, problem.eigenvalues(X, 3), rtol=1e-4)
+
+
+def test_finds_a_mode_that_is_lowest_only_where_its_part_alone_is_soft(chain):
+    parts = 24
+    blade = chain(np.ones(6))[1:, 1:]
+    problem = vl.Eigenproblem([None, *(sp.kron(np.diag(row), blade) for row in np.eye(parts))])
+    lows = 1 + np.arange(parts) / 30
+    inputs = vl.Inputs({f"blade{part}": (low, 2) for part, low in enumerate(lows)})
+    X = np.where(np.eye(parts, dtype=bool), lows, 2)
+    expected = lows * np.linalg.eigvalsh(blade.toarray())[0]
+    np.testing.assert_allclose(problem.reduce(inputs, k=1).predict(X)[:, 0], expected, rtol=1e-4)
+
+
+def test_negative_materials_are_refused(board):
+    membrane = vl.models.diffusion(board.mesh, conductivity="c", reaction="r")
+    with pytest.raises(ValueError, match="'c' must not be negative, but its range reaches -1"):
+        membrane.reduce(vl.Inputs({"r": (-3, 1), "c": (-1, 2)}))
+
+
 def test_a_problem_too_small_to_reduce():
     problem = vl.Eigenproblem([np.diag([1.0, 2]), [[0, 1], [1, 0]]])
     X = np.linspace(0, 1, 5)[:, None]

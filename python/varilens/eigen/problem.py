@@ -122,7 +122,7 @@ class Eigenproblem:
         It picks its own snapshots and size. If ``max_solves`` full solves do not reach ``rtol``, it warns,
         and its ``error_`` tells what was reached.
         """
-        from varilens.eigen.reduction import reduce
+        from varilens.eigen.reduction import input_box, reduce
 
         if not isinstance(inputs, Inputs):
             raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
@@ -132,9 +132,9 @@ class Eigenproblem:
             )
         pencil = self._pencil
         if self.names:
-            pencil = pencil.reordered(
-                np.argsort([find_name(name, inputs.names, "input") for name in self.names])
-            )
+            columns = [find_name(name, inputs.names, "input") for name in self.names]
+            self._check_lows(input_box(inputs)[0, columns])
+            pencil = pencil.reordered(np.argsort(columns))
         return reduce(pencil, inputs, self._count(k), rtol, max_solves, random_state, threads)
 
     def __repr__(self) -> str:
@@ -142,6 +142,9 @@ class Eigenproblem:
 
     def _count(self, k: Any) -> int:
         return whole_number(k, "k, the number of eigenvalues,", 1, self.size)
+
+    def _check_lows(self, lows: FloatArray) -> None:
+        """Lets a model refuse a range of its parameters that has no physical meaning."""
 
     def _samples(self, X: Any) -> FloatArray:
         """X as a finite matrix with a column for each parameter."""

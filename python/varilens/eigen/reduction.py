@@ -3,6 +3,7 @@
 import warnings
 from bisect import bisect_left
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from varilens._execution import blas_threads
 from varilens.eigen.errors import UnsolvableError
 from varilens.eigen.pencil import Pencil, Solution
 from varilens.eigen.reduced import ReducedBasis
-from varilens.eigen.snapshots import Snapshots
+from varilens.eigen.snapshots import MAX_COLUMNS, Snapshots
 from varilens.inputs import Inputs
 
 MIN_RTOL = 1e-9
@@ -23,29 +24,44 @@ _TAIL = 1e-3  # an unbounded input's corners are its quantiles this far from 0 a
 _SAFETY = 0.6
 
 
+def input_box(inputs: Inputs) -> FloatArray:
+    """The lows and the highs between which a reduced basis holds: (2, inputs)."""
+    support = np.array([marginal.support for marginal in inputs.marginals], dtype=float).T
+    quantiles = inputs.from_unit(np.outer([_TAIL, 1 - _TAIL], np.ones(len(inputs))))
+    return np.where(np.isfinite(support), support, quantiles)
+
+
+class _Reference(NamedTuple):
+    """Samples, the eigenvalues that a basis should give there, and their round-off floors."""
+
+    X: FloatArray
+    values: FloatArray
+    floors: FloatArray
+
+
 class _Builder:
     def __init__(
         self, pencil: Pencil, inputs: Inputs, k: int, rtol: float, random_state: RandomState, threads: int
     ) -> None:
         self.pencil, self.inputs, self.k, self.rtol, self.threads = pencil, inputs, k, rtol, threads
         self.random = np.random.default_rng(random_state)
-        support = np.array([marginal.support for marginal in inputs.marginals], dtype=float).T
-        quantiles = inputs.from_unit(np.outer([_TAIL, 1 - _TAIL], np.ones(len(inputs))))
-        self.box = np.where(np.isfinite(support), support, quantiles)
-        self.solves = 0
+        self.box = input_box(inputs)
+        self.solves = 1
 
         centre = inputs.from_unit(np.full((1, len(inputs)), 0.5))
-        solution = self.solve(centre)
-        shapes = np.abs(solution.vectors[0])
-        energies = np.sum(shapes * (abs(pencil.at(centre[0])[0]) @ shapes.T).T, axis=1)
-        self.floor = 16 * np.finfo(float).eps * energies.max() + np.finfo(float).tiny
+        solution = self.solve(centre, k)
+        self.central_floors = self.floors(centre, solution.vectors)
+        # Which of the zero modes a solve returns is arbitrary, so the basis needs them all.
+        wanted = k
+        while solution.values[0, -1] == 0 and solution.values.shape[1] == wanted < MAX_COLUMNS // 2:
+            wanted = 2 * wanted + 6
+            solution = self.solve(centre, wanted)
         self.snapshots = Snapshots(pencil, centre[0], solution, rtol)
-        self.snapshots.add(solution)
+        self.snapshots.add(solution.values[:, :k], solution.vectors[:, :k])
 
-    def solve(self, X: FloatArray) -> Solution:
-        self.solves += len(X)
+    def solve(self, X: FloatArray, wanted: int) -> Solution:
         try:
-            return self.pencil.solve(X, self.k, self.threads, vectors=True)
+            return self.pencil.solve_beyond(X, self.k, wanted, self.threads, vectors=True)
         except UnsolvableError as error:
             sample = dict(zip(self.inputs.names, X[error.row].tolist(), strict=True))
             reason = UnsolvableError(error.cause, finite=error.finite)
@@ -53,32 +69,65 @@ class _Builder:
                 f"the inputs' range holds a sample with no answer: at {sample}, {reason}"
             ) from None
 
+    def floors(self, X: FloatArray, vectors: FloatArray) -> FloatArray:
+        """About 16 eps |u|' |K| |u|, of which the diagonal makes up half."""
+        weights = np.abs(np.column_stack([np.ones(len(X)), X]))
+        diagonals = sum(
+            np.outer(weight, np.abs(term.diagonal_entries()))
+            for weight, term in zip(weights.T, self.pencil.stiffness, strict=True)
+        )
+        return 32 * np.finfo(float).eps * np.einsum("skn,skn,sn->sk", vectors, vectors, diagonals)
+
+    def full_solves(self, X: FloatArray) -> tuple[_Reference, FloatArray]:
+        self.solves += len(X)
+        values, vectors, _ = self.solve(X, self.k)
+        return _Reference(X, values, self.floors(X, vectors)), vectors
+
+    def larger_basis(self, model: ReducedBasis, X: FloatArray) -> _Reference:
+        return _Reference(X, model._better_eigenvalues(X, self.threads), self.central_floors)
+
+    def ordinary(self, count: int) -> FloatArray:
+        return self.inputs.sample(count, random_state=self.random).clip(*self.box)
+
     def draw(self, count: int) -> FloatArray:
         """Corners, where errors tend to peak, and a quarter of ordinary samples."""
         X = np.where(self.random.random((count, len(self.inputs))) < 0.5, self.box[0], self.box[1])
-        X[::4] = self.inputs.sample(len(X[::4]), random_state=self.random)
+        X[::4] = self.ordinary(len(X[::4]))
         X = X[np.sort(np.unique(X, axis=0, return_index=True)[1])]
         missing = count - len(X)  # a box with few corners repeats them
-        return np.concatenate([X, self.inputs.sample(missing, random_state=self.random)]) if missing else X
+        return np.concatenate([X, self.ordinary(missing)]) if missing else X
 
-    def errors(self, model: ReducedBasis, size: int, X: FloatArray, true: FloatArray) -> FloatArray:
+    def weak_spots(self) -> FloatArray:
+        """For each input, the corner where it alone is at its soft, or heavy, end.
+
+        A mode that lives in one region can be among the lowest only near there. No comparison of two bases
+        shows a mode that both lack, and random corners seldom meet it.
+        """
+        terms = zip(self.pencil.stiffness[1:], self.pencil.mass[1:], strict=True)
+        stiffens = [(K.diagonal_entries().sum() or -M.diagonal_entries().sum()) > 0 for K, M in terms]
+        soft, stiff = np.where(stiffens, self.box, self.box[::-1])
+        return np.where(np.eye(len(soft), dtype=bool), soft, stiff)
+
+    def errors(self, model: ReducedBasis, size: int, reference: _Reference) -> FloatArray:
         """Each sample's worst relative error. The round-off floor counts as rtol."""
-        gaps = np.abs(model._eigenvalues(X, size, self.threads) - true)
-        return np.max(gaps / (np.abs(true) + self.floor / self.rtol), axis=1)
+        gaps = np.abs(model._eigenvalues(reference.X, size, self.threads) - reference.values)
+        # Where K is exactly zero on a mode, its floor is too, but the projected K still has round-off.
+        floors = reference.floors + 16 * np.finfo(float).eps * self.snapshots.least_value
+        return np.max(gaps / (np.abs(reference.values) + floors / self.rtol), axis=1)
 
-    def least_size(self, model: ReducedBasis, X: FloatArray, true: FloatArray) -> int:
-        """The fewest columns that meet the tolerance on X, or one more than there are."""
+    def least_size(self, model: ReducedBasis, reference: _Reference) -> int:
+        """The fewest columns that meet the tolerance, or one more than there are."""
         sizes = range(self.k, len(model.mass_[0]) + 1)
         limit = _SAFETY * self.rtol
         return self.k + bisect_left(
-            sizes, True, key=lambda size: self.errors(model, size, X, true).max() <= limit
+            sizes, True, key=lambda size: self.errors(model, size, reference).max() <= limit
         )
 
     def worst_samples(self, model: ReducedBasis, count: int) -> FloatArray:
         """Where the model differs most from its larger basis, by a climb from the worst of many draws."""
 
         def estimate(X: FloatArray) -> FloatArray:
-            return self.errors(model, model.size_, X, model._better_eigenvalues(X, self.threads))
+            return self.errors(model, model.size_, self.larger_basis(model, X))
 
         X = self.draw(_CANDIDATES)
         errors = estimate(X)
@@ -99,36 +148,35 @@ class _Builder:
 
     def build(self, max_solves: int) -> ReducedBasis:
         batch = min(_ROUND, (max_solves - 1) // 2)
-        seen = self.draw(batch)
-        solution = self.solve(seen)
-        true = solution.values
+        spots = self.random.permutation(self.weak_spots())[: min(max_solves // 4, max_solves - 1 - 2 * batch)]
+        fresh, vectors = self.full_solves(np.concatenate([self.draw(batch), spots]))
+        seen = fresh
         while True:
-            self.snapshots.add(solution)
+            self.snapshots.add(fresh.values, vectors)
             model = ReducedBasis(self.inputs, self.k, self.rtol)
             model._describe(self.box, [self.k], self.inputs, self.inputs.names)
             model.stiffness_, model.mass_ = self.snapshots.projected()
             columns = len(model.mass_[0])
-            model.size_ = min(self.least_size(model, seen, true), columns)
+            model.size_ = min(self.least_size(model, seen), columns)
 
             worst = self.worst_samples(model, batch // 2)
-            worst = worst[~(worst[:, None] == seen).all(axis=2).any(axis=1)]
-            fresh = np.concatenate([worst, self.draw(batch - len(worst))])
-            solution = self.solve(fresh)
-            seen, true = np.concatenate([seen, fresh]), np.concatenate([true, solution.values])
-            trial_size, size = model.size_, self.least_size(model, seen, true)
+            worst = worst[~(worst[:, None] == seen.X).all(axis=2).any(axis=1)]
+            fresh, vectors = self.full_solves(np.concatenate([worst, self.draw(batch - len(worst))]))
+            seen = _Reference(*map(np.concatenate, zip(seen, fresh, strict=True)))
+            trial_size, size = model.size_, self.least_size(model, seen)
             model.size_ = min(size, columns)
 
             # Settled means that the fresh samples held no surprise, and that the columns in reserve are
             # clearly better, which the error estimate relies on.
-            reserve_error = self.errors(model, model._reserve_size(), fresh, solution.values).max()
+            reserve_error = self.errors(model, model._reserve_size(), fresh).max()
             settled = size <= min(1.1 * trial_size + 2, columns) and reserve_error <= 0.15 * self.rtol
             if settled or self.solves + batch > max_solves:
                 break
         # The last search was for the weak spots of a smaller size, so the final one gets its own.
         worst = self.worst_samples(model, _CLIMBERS)
-        needed = self.least_size(model, worst, model._better_eigenvalues(worst, self.threads))
+        needed = self.least_size(model, self.larger_basis(model, worst))
         model.size_ = max(model.size_, needed)
-        model.error_ = float(self.errors(model, model.size_, seen, true).max())
+        model.error_ = float(self.errors(model, model.size_, seen).max())
         model.solves_ = self.solves
         model._drop_unused_columns()
         return model

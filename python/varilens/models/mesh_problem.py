@@ -95,6 +95,11 @@ class MeshProblem(Eigenproblem):
         meshio.vtu.write(path, grid)
         return values[0]
 
+    def _check_lows(self, lows: FloatArray) -> None:
+        for name, low, never_negative in zip(self.names, lows, self._never_negative, strict=True):
+            if never_negative and low < 0:
+                raise ValueError(f"input {name!r} must not be negative, but its range reaches {low:g}")
+
     def _samples(self, X: Any) -> FloatArray:
         """A negative modulus would still give eigenvalues, though of no physical body."""
         samples = super()._samples(X)
