@@ -1,4 +1,7 @@
+#include <pybind11/stl.h>
+
 #include "bindings/support.hpp"
+#include "elm/factors.hpp"
 #include "elm/neurons.hpp"
 #include "elm/ridge_path.hpp"
 #include "elm/variances.hpp"
@@ -38,6 +41,20 @@ Values ridge_path(const Values& diagonal, const Values& off_diagonal, const Valu
   return moments;
 }
 
+py::tuple factorise(const Values& weights, const Values& biases,
+                    const std::vector<std::pair<Values, Values>>& rules) {
+  std::vector<elm::Rule> views;
+  py::ssize_t nodes = 0;
+  for (const auto& [points, masses] : rules) {
+    views.push_back({matrix_view(points), vector_view(masses)});
+    nodes += masses.size();
+  }
+  Values factors({biases.size(), nodes}), means(biases.size()), variances(biases.size());
+  elm::factorise(matrix_view(weights), vector_view(biases), views, output_matrix(factors),
+                 output_vector(means), output_vector(variances));
+  return py::make_tuple(factors, means, variances);
+}
+
 Values total_variances(const Values& factors, const Array<std::int64_t>& ends, const Values& coefficients,
                        bool extended, int threads) {
   const auto factor_view = matrix_view(factors);
@@ -54,6 +71,7 @@ void bind(py::module_& module) {
   module.def("activate", activate);
   module.def("predict", predict);
   module.def("ridge_path", ridge_path);
+  module.def("factorise", factorise);
   module.def("total_variances", total_variances);
 }
 

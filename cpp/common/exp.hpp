@@ -1,4 +1,4 @@
-// The exponential function in SIMD lanes.
+// Powers of two in SIMD lanes.
 #pragma once
 
 #include <bit>
@@ -13,37 +13,33 @@
 
 namespace varilens {
 
-// Right to two units in the last place from -708 to 709; it soon reaches 0 and infinity beyond. NaN stays
-// NaN.
-inline Lanes lane_exp(Lanes x) {
-  // x = n ln 2 + r, where n is a multiple of `step`. The series is a Chebyshev fit of e^r.
+// 2^x for finite x, right to two units in the last place. Beyond 2^-1022 and 2^1023 it soon reaches 0 and
+// infinity. NaN stays NaN.
+inline Lanes lane_exp2(Lanes x) {
+  // x = n + r, where n is a multiple of `step`. The series is a Chebyshev fit of 2^r.
 #if defined(__AVX512F__)
   constexpr double step = 1.0 / 16;  // a table of 16 powers fits in two registers, and halves the series
-  constexpr double series[] = {
-      0.0013889034377693012, 0.008333449724528355, 0.041666666664959766, 0.16666666665301144, 0.5, 1.0, 1.0};
-  x = _mm512_min_pd(broadcast<Lanes>(800), _mm512_max_pd(broadcast<Lanes>(-800), x));
+  constexpr double series[] = {0.00015403691748349177,
+                               0.001333374437548043,
+                               0.009618129107234464,
+                               0.055504108660274054,
+                               0.24022650695910072,
+                               0.6931471805599453,
+                               1.0};
 #else
   constexpr double step = 1;
-  constexpr double series[] = {2.510038549551032e-08,
-                               2.7620088445409746e-07,
-                               2.7557268459997064e-06,
-                               2.4801521295954376e-05,
-                               0.00019841269863053618,
-                               0.0013888888917213717,
-                               0.008333333333330062,
-                               0.04166666666662413,
-                               0.16666666666666669,
-                               0.5000000000000001,
-                               1.0,
-                               1.0};
+  constexpr double series[] = {4.454105125293416e-10,  7.0709810833657675e-09, 1.0178067259946989e-07,
+                               1.3215451619146607e-06, 1.5252733820805852e-05, 0.0001540353042479538,
+                               0.0013333558146423209,  0.009618129107618658,   0.05550410866482158,
+                               0.24022650695910078,    0.6931471805599453,     1.0};
   // At these limits the power of two below becomes exactly infinity or 0.
-  x = lane_min(broadcast<Lanes>(709.8), lane_max(broadcast<Lanes>(-709.0), x));
+  x = lane_min(broadcast<Lanes>(1024), lane_max(broadcast<Lanes>(-1023), x));
 #endif
   // Adding this rounds to a multiple of the step, and leaves n, with the exponent's bias, in the low bits.
   constexpr double rounder = 0x1.8p52 * step + 1023;
-  const Lanes shifted = x * 1.4426950408889634 + rounder;
+  const Lanes shifted = x + rounder;
   const Lanes n = shifted - rounder;
-  const Lanes r = x - n * 0x1.62e42fee00000p-1 - n * 0x1.a39ef35793c76p-33;
+  const Lanes r = x - n;
   Lanes sum = broadcast<Lanes>(series[0]);
 #pragma GCC unroll 16
   for (std::size_t i = 1; i < std::size(series); ++i) sum = sum * r + series[i];

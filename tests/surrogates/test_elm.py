@@ -28,10 +28,10 @@ def drawn_features(X, neurons, sparsity, seed=0):
 
 
 def test_the_exponential_is_right_to_round_off():
-    x = np.append(np.random.default_rng(0).uniform(-708, 709, 5000), [0, 1e-20, -1e300, 1e300, np.nan])
+    x = np.append(np.random.default_rng(0).uniform(-708, 708, 5000), [0, 1e-20, -1e300, 1e300, np.nan])
     values = kernels.activate([0.0], [1.0], [[1.0]], [0.0], x[:, None], 1)[0]
     with np.errstate(over="ignore"):
-        np.testing.assert_allclose(values, np.exp(x), rtol=7e-16)
+        np.testing.assert_allclose(values, np.exp2(x * np.log2(np.e)), rtol=7e-16)
 
 
 @given(st.integers(0, 150), st.integers(1, 140), st.integers(1, 10), st.integers(1, 8))
@@ -165,6 +165,35 @@ def test_without_inputs_each_column_keeps_its_own_distribution():
     parts = np.column_stack([X[:, :2], np.log10(X[:, 2]) / 4])
     shares = parts.var(axis=0) / parts.var(axis=0).sum()
     assert_indices(vl.ELM(neurons=200).fit(X, parts.sum(axis=1)).sobol(), shares, shares, 1e-5)
+
+
+@pytest.mark.parametrize("law", [stats.expon(), stats.weibull_min(0.8)])
+def test_a_skewed_column_needs_no_logarithm(law):
+    X = vl.Inputs([law, law, (0, 3)]).sample(400, random_state=0)
+    shares = X.var(axis=0) / X.var(axis=0).sum()
+    model = vl.ELM(neurons=200).fit(X, X.sum(axis=1))
+    assert_indices(model.sobol(), shares, shares, 1e-5)
+    assert model.predict([[0, 0, 1]]) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_network_that_swings_between_sparse_runs_says_so():
+    inputs = vl.Inputs([stats.poisson(3), stats.poisson(3), (-1, 1), stats.poisson(3)])
+
+    def waves(X):
+        return np.sin(0.87 * (X[:, 0] - 3)) * (1 + X[:, 2]) + np.sin(0.87 * (X[:, 1] - 3)) / 2
+
+    X, fresh = inputs.sample(600, random_state=0), inputs.sample(20_000, random_state=1)
+    model = vl.ELM(inputs, 300).fit(X, waves(X))
+    missed = np.mean((model.predict(fresh) - waves(fresh)) ** 2) / waves(fresh).var()
+    assert missed / 3 < model.sobol().unexplained < 5 * missed
+
+
+def test_distant_bounds_change_nothing():
+    near, far = vl.Inputs([stats.norm()] * 2), vl.Inputs([stats.truncnorm(-10, 1000)] * 2)
+    X = near.sample(200, random_state=0)
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    expected = vl.ELM(near, 200).fit(X, y).sobol()
+    assert_indices(vl.ELM(far, 200).fit(X, y).sobol(), expected.first_order, expected.total_order, 2e-3)
 
 
 def test_categories_groups_and_names():

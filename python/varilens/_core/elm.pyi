@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +28,9 @@ def predict(
 def ridge_path(
     diagonal: FloatArray, off_diagonal: FloatArray, z: FloatArray, alphas: FloatArray, /
 ) -> FloatArray: ...
+def factorise(
+    weights: FloatArray, biases: FloatArray, rules: Sequence[tuple[FloatArray, FloatArray]], /
+) -> tuple[FloatArray, FloatArray, FloatArray]: ...
 def total_variances(
     factors: FloatArray, ends: NDArray[np.int64], coefficients: FloatArray, extended: bool, threads: int, /
 ) -> FloatArray: ...

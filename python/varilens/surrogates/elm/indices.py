@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from varilens._checks import FloatArray
 from varilens._core import elm as kernels
@@ -21,42 +22,33 @@ class Decomposition:
 
     def __init__(
         self,
-        weights: Sequence[FloatArray],
+        weights: FloatArray,
         biases: FloatArray,
         output_weights: FloatArray,
         rules: Sequence[Rule],
         threads: int,
     ) -> None:
-        """``weights`` has a (columns, neurons) array for each input, to go with its rule."""
+        """Each input's rule covers the next rows of ``weights``, one for each coordinate of its nodes."""
         self._threads = threads
-        self._factors = []
-        means = np.exp(biases)
-        for input_weights, (nodes, masses) in zip(weights, rules, strict=True):
-            # Centring the exponents makes a zero weight or a constant input give exactly zero.
-            centre = masses @ nodes if len(masses) > 1 else nodes[0]
-            changes = np.expm1(np.dot(nodes - centre, input_weights))
-            drift = masses @ changes
-            self._factors.append((changes - drift) * np.sqrt(masses)[:, None] / (1 + drift))
-            means *= np.exp(centre @ input_weights) * (1 + drift)
+        self._factors, means, neuron_variances = kernels.factorise(weights, biases, rules)
+        self._sizes = np.array([len(masses) for _, masses in rules])
         self._coefficients = output_weights * means[:, None]
-        self.mean = self._coefficients.sum(axis=0)
-        self.main = np.array(
-            [np.sum((factor @ self._coefficients) ** 2, axis=0) for factor in self._factors]
-        ).T
+        self.mean = means @ output_weights
+        ends = self._sizes.cumsum()
+        self.main = np.add.reduceat((self._coefficients.T @ self._factors) ** 2, ends - self._sizes, axis=1)
 
-        neuron_variances = np.prod([1 + np.sum(factor**2, axis=0) for factor in self._factors], axis=0) - 1
         terms = neuron_variances @ self._coefficients**2
         self._extended = bool((terms > MAX_CANCELLATION * self.main.sum(axis=1)).any())
-        variances = self._variances(range(len(rules)))
+        variances = self._variances(self._factors, ends)
         self.total, self.variance = variances[:, :-1], variances[:, -1]
 
-    def _variances(self, inputs: Sequence[int]) -> FloatArray:
-        factors = [self._factors[k] for k in inputs]
-        ends = np.cumsum(list(map(len, factors)))
-        return kernels.total_variances(
-            np.vstack(factors).T, ends, self._coefficients, self._extended, self._threads
-        )
+    def _variances(self, factors: FloatArray, ends: NDArray[np.int64]) -> FloatArray:
+        return kernels.total_variances(factors, ends, self._coefficients, self._extended, self._threads)
 
-    def closed(self, inputs: Sequence[int]) -> FloatArray:
-        """The variance of each output's mean, given these inputs."""
-        return self._variances(inputs)[:, -1] if inputs else np.zeros_like(self.variance)
+    def closed(self, given: NDArray[np.bool_]) -> FloatArray:
+        """The variance of each output's mean, given the inputs that are marked."""
+        if not given.any():
+            return np.zeros_like(self.variance)
+        return self._variances(self._factors[:, given.repeat(self._sizes)], self._sizes[given].cumsum())[
+            :, -1
+        ]

@@ -43,7 +43,8 @@ class ELM(Surrogate):
         alpha_: The alpha of each output.
         network_: The ``weights``, ``biases``, ``output_weights`` and ``intercepts``.
         validation_errors_: (candidates, outputs) shares of variance missed; None without validation.
-        unexplained_: Each output's share of variance missed, by validation or else by GCV.
+        unexplained_: Each output's share of variance missed, by validation or else by GCV; or, if that is
+            more, how far the network swings where the runs are sparse.
         ridge_path_: The first output's L-curve and GCV, in units of its standard deviation.
     """
 
@@ -107,10 +108,10 @@ class ELM(Surrogate):
                 best, errors, fit = trainer.select(sparsities, training, held_out, runs)
             else:
                 best, errors, fit = 0, None, trainer.fit(sparsities[0], runs)
-            self.scaling_ = trainer.tame_tails(fit, runs, self.inputs_)
+            self.scaling_, swing = trainer.tame_tails(fit, runs, self.inputs_)
         self.sparsity_, self.validation_errors_ = sparsities[best], errors
         self.network_, self.alpha_, self.ridge_path_ = fit.network, fit.alphas, fit.paths[0]
-        self.unexplained_ = fit.unexplained if errors is None else errors[best]
+        self.unexplained_ = np.maximum(fit.unexplained if errors is None else errors[best], swing)
         self.spreads_, self.runs_ = standardized(Y)[2], len(X)
 
     def _sparsities(self) -> list[float]:
@@ -147,44 +148,43 @@ class ELM(Surrogate):
     def sobol(self) -> SobolResult:
         """The first-order and total indices of the fitted network, for its inputs and their groups."""
         self._require_fitted()
-        network, names = self.network_, self.inputs_.names
-        units = np.where(self.spreads_ > 0, self.spreads_, 1)
+        network, names, varies = self.network_, self.inputs_.names, self.spreads_ > 0
+        units = np.where(varies, self.spreads_, 1)
         parts = network.decompose(self.scaling_, self.inputs_, units, thread_count(self.threads))
+        outputs = slice(None) if self.output_shape_ else 0
         with np.errstate(over="ignore"):
             variance = parts.variance * units**2
         shared: dict[str, Any] = {
             "output_names": self._output_labels(),
-            "mean": network.intercepts + parts.mean * units,
-            "variance": variance,
+            "mean": (network.intercepts + parts.mean * units)[outputs],
+            "variance": variance[outputs],
             "runs": self.runs_,
         }
+        whole = np.where(parts.variance > 0, parts.variance, np.nan)[:, None]
 
         def shares(main: FloatArray, total: FloatArray) -> dict[str, Any]:
-            whole = np.where(parts.variance > 0, parts.variance, np.nan)[:, None]
-            first_order = np.clip(main / whole, 0, 1)
-            return {"first_order": first_order, "total_order": np.clip(total / whole, first_order, 1)}
+            first_order = np.minimum(main / whole, 1)
+            total_order = np.minimum(np.maximum(total / whole, first_order), 1)
+            return {"first_order": first_order[outputs], "total_order": total_order[outputs]}
 
         groups = None
-        if members := [[names.index(name) for name in group] for group in self.inputs_.groups.values()]:
-            closed = np.column_stack([parts.closed(group) for group in members])
-            others = np.column_stack(
-                [parts.closed(sorted({*range(len(names))} - {*group})) for group in members]
-            )
+        if members := [np.isin(names, group) for group in self.inputs_.groups.values()]:
+            closed = np.column_stack([parts.closed(group) for group in members]).clip(min=0)
+            others = np.column_stack([parts.closed(~group) for group in members])
             groups = SobolResult(
                 **shares(closed, parts.variance[:, None] - others),
                 input_names=list(self.inputs_.groups),
                 **shared,
             )
-        result = SobolResult(
+        return SobolResult(
             **shares(parts.main, parts.total),
             input_names=names,
             groups=groups,
-            unexplained=np.where(self.spreads_ > 0, self.unexplained_, np.nan),
+            unexplained=np.where(varies, self.unexplained_, np.nan)[outputs],
             warnings=self._doubts(parts.variance),
             surrogate=self,
             **shared,
         )
-        return result if self.output_shape_ else result.output(0)
 
     def _output_labels(self) -> list[str]:
         numbered = [f"y{j + 1}" for j in range(len(self.spreads_))] if self.output_shape_ else ["y"]

@@ -43,13 +43,13 @@ class Scaling:
             if not isinstance(marginal, Uniform | Categorical):
                 column = np.searchsorted(self.owners, k)
                 values = runs[:, column]
-                tails = self._warped_law(inputs, k)
+                tails = self._warped_law(marginal, k)
                 if tails.support[0] < values.min() or values.max() < tails.support[1]:
                     limits[:, column] = values.min() - margin * tails.std, values.max() + margin * tails.std
         return replace(self, limits=limits if np.isfinite(limits).any() else None)
 
-    def _warped_law(self, inputs: Inputs, k: int) -> Marginal:
-        marginal, warp = inputs.marginals[k], self.warps[k] if self.warps else "none"
+    def _warped_law(self, marginal: Marginal, k: int) -> Marginal:
+        warp = self.warps[k] if self.warps else "none"
         if warp == "log":
             values, weights = marginal.fine_rule()
             return Discrete(np.log(values), weights)
@@ -57,16 +57,12 @@ class Scaling:
 
     def rules(self, inputs: Inputs) -> list[Rule]:
         """For each input, scaled nodes (a row each) and weights that integrate over it."""
-        return [
-            self._rule(self._warped_law(inputs, k), np.searchsorted(self.owners, k))
-            for k in range(len(inputs))
-        ]
+        return [self._rule(self._warped_law(marginal, k), k) for k, marginal in enumerate(inputs.marginals)]
 
-    def _rule(self, law: Marginal, column: np.intp) -> Rule:
-        if isinstance(law, Uniform):
-            return _standard_rule(Uniform(0, 1), BOUNDED_NODES)
-        if isinstance(law, Normal) and self.limits is None:
-            return _standard_rule(Normal(0.5, UNBOUNDED_SPREAD), UNBOUNDED_NODES)
+    def _rule(self, law: Marginal, k: int) -> Rule:
+        if type(law) is Uniform or (type(law) is Normal and self.limits is None):
+            return _standard_rule(bounded=type(law) is Uniform)
+        column = np.searchsorted(self.owners, k)
         values, weights = law.fine_rule()
         if isinstance(law, Categorical):
             return np.eye(len(values)) * self.scale[column], weights
@@ -79,8 +75,11 @@ class Scaling:
 
 
 @cache
-def _standard_rule(marginal: Marginal, nodes: int) -> Rule:
-    points, weights = marginal.quadrature(nodes)
+def _standard_rule(bounded: bool) -> Rule:
+    law, nodes = (
+        (Uniform(0, 1), BOUNDED_NODES) if bounded else (Normal(0.5, UNBOUNDED_SPREAD), UNBOUNDED_NODES)
+    )
+    points, weights = law.quadrature(nodes)
     return points[:, None], weights
 
 
@@ -99,12 +98,18 @@ def _warp(warp: str, x: FloatArray, marginal: Marginal, name: str) -> FloatArray
 
 
 def _spans_decades(marginal: Marginal) -> bool:
-    """Whether the values crowd at the low end of their range, and less so on a logarithmic scale."""
+    """Whether the values crowd at the low end of their range, and at neither end of its logarithm."""
     low, median, high = marginal.ppf([0, 0.5, 1])
     if not 0 < low < median < high:
         return False
     linear, logarithmic = (median - low) / (high - low), np.log(median / low) / np.log(high / low)
-    return bool(linear < 0.25 and abs(logarithmic - 0.5) < 0.5 - linear)
+    return bool(linear < 0.25 and logarithmic < 0.65)
+
+
+def _has_thin_tails(marginal: Marginal) -> bool:
+    """Whether nearly all the values lie in under half of the range, so that the bounds say little."""
+    low, lower, upper, high = marginal.ppf([0, 1e-4, 1 - 1e-4, 1])
+    return bool(upper - lower < (high - low) / 2)
 
 
 def _columns(marginal: Marginal) -> tuple[str, list[tuple[float, float]]]:
@@ -115,7 +120,7 @@ def _columns(marginal: Marginal) -> tuple[str, list[tuple[float, float]]]:
         width = marginal.std / UNBOUNDED_SPREAD
         return "none", [(marginal.mean - width / 2, 1 / width)]
     low, high = marginal.support
-    if np.isinf(high - low):
+    if np.isinf(high - low) or (not isinstance(marginal, Discrete) and _has_thin_tails(marginal)):
         return "score", [(-0.5 / UNBOUNDED_SPREAD, UNBOUNDED_SPREAD)]
     if _spans_decades(marginal):
         return "log", [(np.log(low), 1 / np.log(high / low))]

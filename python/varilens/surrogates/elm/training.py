@@ -8,7 +8,7 @@ import numpy as np
 
 from varilens._checks import FloatArray
 from varilens._core import elm as kernels
-from varilens.inputs import Inputs
+from varilens.inputs import Categorical, Inputs, Uniform
 from varilens.surrogates._columns import standardized
 from varilens.surrogates.elm.alpha import RidgePath
 from varilens.surrogates.elm.indices import Decomposition
@@ -42,9 +42,8 @@ class Network:
 
     def decompose(self, scaling: Scaling, inputs: Inputs, units: FloatArray, threads: int) -> Decomposition:
         """The variances of the outputs, each measured in its unit."""
-        weights = [self.weights[scaling.owners == k] for k in range(len(inputs))]
         return Decomposition(
-            weights, self.biases, self.output_weights / units, scaling.rules(inputs), threads
+            self.weights, self.biases, self.output_weights / units, scaling.rules(inputs), threads
         )
 
 
@@ -143,27 +142,31 @@ class Trainer:
                 break
         return best, errors, cast(Fit, fit)
 
-    def tame_tails(self, fit: Fit, runs: Runs, inputs: Inputs) -> Scaling:
-        """The scaling that lets the network reach as far beyond the runs as it can be trusted.
+    def tame_tails(self, fit: Fit, runs: Runs, inputs: Inputs) -> tuple[Scaling, FloatArray]:
+        """The scaling that lets the network reach as far as it can be trusted, and each output's swing.
 
         Where no run holds them, exponentials may swell until the tails dominate the variance. A much
         smoother fit shows it, by disagreeing there. Holding the network flat beyond the runs changes about
         1 / runs of the variance, so that much disagreement is allowed.
+
+        The swing is the share of variance by which the two still disagree between the runs more than at
+        them. It arises where runs are sparse, so validation runs seldom show it.
         """
         X, Y = runs
-        tightest = self.scaling.limited(X, inputs, margin=0)
-        if tightest.limits is None:
-            return self.scaling
+        if all(isinstance(marginal, Uniform | Categorical) for marginal in inputs.marginals):
+            return self.scaling, np.zeros(Y.shape[1])
         change = fit.network.output_weights - fit.output_weights_at(1e3 * fit.alphas)
         difference, spread = replace(fit.network, output_weights=change), standardized(Y)[2]
+        units = np.where(spread > 0, spread, 1)
 
         def disagreement(scaling: Scaling) -> FloatArray:
-            return difference.decompose(
-                scaling, inputs, np.where(spread > 0, spread, 1), self.threads
-            ).variance
+            return difference.decompose(scaling, inputs, units, self.threads).variance
 
-        allowed = disagreement(tightest) + 1 / len(X)
-        for scaling in (self.scaling, *(self.scaling.limited(X, inputs, margin) for margin in (1.0, 0.5))):
-            if (disagreement(scaling) <= allowed).all():
-                return scaling
-        return tightest
+        tightest = self.scaling.limited(X, inputs, margin=0)
+        least = disagreement(tightest)
+        swing = least - (difference(self.scaling, X, self.threads) / units).var(axis=0)
+        if tightest.limits is not None:
+            for scaling in (self.scaling, *(self.scaling.limited(X, inputs, margin) for margin in (1, 0.5))):
+                if (disagreement(scaling) <= least + 1 / len(X)).all():
+                    return scaling, swing
+        return tightest, swing
