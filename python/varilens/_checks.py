@@ -1,6 +1,6 @@
 """Argument checks, with messages that name the cause."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,13 @@ def whole_number(value: Any, name: str, low: int, high: int | None = None) -> in
             return number
     allowed = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
     raise ValueError(f"{name} must be a whole number {allowed}, not {value!r}")
+
+
+def real_number(value: Any, name: str, low: float, high: float) -> float:
+    """Return ``value`` as a float from ``low`` to ``high``, both included."""
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
 
 
 def generator(random_state: RandomState) -> np.random.Generator:

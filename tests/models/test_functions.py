@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -45,3 +46,15 @@ def test_a_pickled_model_takes_one_row_or_a_frame(model):
     copy = pickle.loads(pickle.dumps(model))
     assert copy(X[1]) == pytest.approx(model(X)[1])
     np.testing.assert_array_equal(copy(model.inputs.to_frame(X).iloc[:, ::-1]), model(X))
+
+
+def test_one_row_with_names_is_read_by_name():
+    model, row = vl.models.ishigami(), {"x3": 2.0, "x1": 0.5, "x2": 1.0}
+    assert model(row) == model(pd.Series(row)) == model(pd.Series([0.5, 1, 2])) == model([0.5, 1, 2])
+
+
+@pytest.mark.parametrize("value", ["seven", np.nan, 1e300])
+@pytest.mark.parametrize("name", ["ishigami", "f_delta", "oscillator"])
+def test_a_bad_coefficient_is_named(name, value):
+    with pytest.raises(ValueError, match="must be a number from"):
+        getattr(vl.models, name)(value)

@@ -81,7 +81,9 @@ class Inputs:
         if not isinstance(groups, Mapping):
             raise ValueError(f"groups must be a dict from group names to lists of inputs, not {groups!r}")
         for group, members in groups.items():
-            for member in [members] if isinstance(members, str) else members:
+            for member in (
+                members if isinstance(members, Iterable) and not isinstance(members, str) else [members]
+            ):
                 name = self.names[columns.find_name(str(member), self.names, "input")]
                 if self._group_of.setdefault(name, str(group)) != str(group):
                     raise ValueError(

@@ -26,6 +26,8 @@ _NOT_A_BOUND = re.compile(r'"?(mean|mu|std?|sd|sigma|nominal|default|value|base(
 
 def declaration(dist: str, bounds: Sequence[float]) -> dict[str, Any]:
     """One SALib input, as the plain data of a marginal."""
+    if np.ndim(bounds) != 1:
+        raise ValueError(f"its bounds must be a list of numbers, not {bounds!r}")
     match dist.lower(), [float(bound) for bound in bounds]:
         case "unif", [low, high]:
             return {"low": low, "high": high}

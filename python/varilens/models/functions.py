@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from varilens._checks import FloatArray, real_array, whole_number
+from varilens._checks import FloatArray, real_array, real_number, whole_number
 from varilens.inputs import Inputs
+
+LARGEST = 1e50  # of a coefficient, so that variances cannot overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,8 @@ class KnownModel:
     total_order: FloatArray
 
     def __call__(self, X: Any) -> Any:
+        if hasattr(X, "items") and all(np.ndim(value) == 0 for _, value in X.items()):  # one named row
+            return float(self({name: [value] for name, value in X.items()})[0])
         if np.ndim(X) == 1:
             return float(self([list(X)])[0])
         return self.function(self.inputs.encode(X))
@@ -32,6 +36,7 @@ def _ishigami(X: FloatArray, a: float, b: float) -> FloatArray:
 
 def ishigami(a: float = 7.0, b: float = 0.1) -> KnownModel:
     """sin x1 + a sin² x2 + b x3⁴ sin x1 on [-π, π]³, where x3 acts only together with x1."""
+    a, b = real_number(a, "a", -LARGEST, LARGEST), real_number(b, "b", -LARGEST, LARGEST)
     main = np.array([(1 + b * np.pi**4 / 5) ** 2 / 2, a**2 / 8, 0])
     joint = 8 * b**2 * np.pi**8 / 225
     variance = main.sum() + joint
@@ -47,7 +52,7 @@ def _g_function(X: FloatArray, a: FloatArray) -> FloatArray:
 def g_function(a: Sequence[float] = (1, 2, 5, 10, 20, 50, 100, 500)) -> KnownModel:
     """Sobol's product of (|4 x_k - 2| + a_k) / (1 + a_k) on the unit cube: kinked, and led by small a_k."""
     weights = real_array(a, "a").copy()
-    if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all():
+    if weights.ndim != 1 or weights.size == 0 or not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(f"a must be a list of numbers of at least 0, not {a!r}")
     main = 1 / (3 * (1 + weights) ** 2)
     variance = np.expm1(np.log1p(main).sum())
@@ -63,6 +68,7 @@ def _f_delta(X: FloatArray, delta: float) -> FloatArray:
 def f_delta(delta: float = 1e-3, dimension: int = 15) -> KnownModel:
     """Darges's sum of x_k plus delta times the product of (1 + x_k), on the unit cube."""
     d = whole_number(dimension, "dimension", 1, 400)
+    delta = real_number(delta, "delta", -LARGEST, LARGEST)
     # Each factor 1 + x has mean 3/2 and variance 1/12, which is 1/27 of its squared mean.
     slope = delta * 1.5 ** (d - 1)
     main = (1 + slope) ** 2 / 12

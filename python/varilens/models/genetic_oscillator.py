@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from varilens._checks import FloatArray, require_finite
+from varilens._checks import FloatArray, real_number, require_finite
 from varilens._execution import thread_count
 from varilens.inputs import Inputs
 from varilens.models.functions import KnownModel
@@ -51,8 +51,7 @@ def oscillator(rtol: float = 1e-8, threads: int | None = None) -> KnownModel:
 
     ``rtol`` bounds the stiff solver's error in each step. A solve that breaks down gives NaN.
     """
-    if not 1e-13 <= rtol <= 1e-2:
-        raise ValueError(f"rtol must be from 1e-13 to 1e-2, not {rtol!r}")
+    rtol = real_number(rtol, "rtol", 1e-13, 1e-2)
     inputs = Inputs({name: (0.95 * row[0], 1.05 * row[0]) for name, row in _RATES.items()})
     _, first_order, total_order = np.array(list(_RATES.values())).T
     return KnownModel(partial(_mean_repressor, rtol=rtol, threads=threads), inputs, first_order, total_order)
