@@ -196,7 +196,13 @@ def reduce(
         raise ValueError(f"rtol must be at least {MIN_RTOL:g} and less than 1, not {rtol!r}")
     max_solves = whole_number(max_solves, "max_solves", 5)
     with blas_threads(threads) as count:
-        model = _Builder(pencil, inputs, k, float(rtol), random_state, count).build(max_solves)
+        try:
+            model = _Builder(pencil, inputs, k, float(rtol), random_state, count).build(max_solves)
+        except UnsolvableError as error:  # of a projected problem, at a row that the caller never saw
+            raise ValueError(
+                "round-off spoils the reduced basis, because the stiffness or the mass spans too many "
+                "decades: narrow the inputs' range, fix supports rather than penalise them, or lower k"
+            ) from error
     model.threads = threads
     if model.error_ > _SAFETY * rtol:
         warnings.warn(
