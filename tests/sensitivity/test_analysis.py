@@ -192,7 +192,7 @@ def test_variance_beyond_the_runs_is_not_vouched_for():
     inputs = vl.Inputs([stats.norm()] * 4)
     X = inputs.sample(200, random_state=5)
     result = vl.analyze(X, np.logaddexp(0, X @ [2, 1.4, 1, 0.6] - 3), inputs)
-    assert "more extreme than any run" in result.verdict
+    assert "beyond the runs" in result.verdict
 
 
 @pytest.mark.parametrize(
@@ -212,3 +212,13 @@ def test_variance_beyond_the_runs_is_not_vouched_for():
 def test_an_unlikely_interaction_is_found(function, shape, seed, bound):
     X = np.random.default_rng(seed).uniform(size=shape)
     assert vl.analyze(X, function(X.T)).unexplained < bound
+
+
+@pytest.mark.parametrize("law", [stats.gumbel_r(), stats.geom(0.05)], ids=["gumbel", "geometric"])
+def test_intervals_allow_for_a_curve_that_runs_wild_in_a_tail(law):
+    inputs = vl.Inputs([law, law, (-1, 1), law])
+    X = inputs.sample(600, random_state=0)
+    waves = np.sin(1.5 * (X[:, :2] - law.mean()) / law.std())
+    waves -= np.sin(1.5 * (law.ppf((np.arange(20_000) + 0.5) / 20_000) - law.mean()) / law.std()).mean()
+    result = vl.analyze(X, waves[:, 0] * (1 + X[:, 2]) + waves[:, 1] / 2, inputs)
+    assert holds(result.total_order_interval, np.array([16, 3, 4, 0]) / 19)

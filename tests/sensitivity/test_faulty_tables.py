@@ -234,3 +234,19 @@ def test_a_sample_that_contradicts_its_distribution(X):
 def test_errors_name_the_cause(X, arguments, message):
     with pytest.raises(ValueError, match=message):
         vl.analyze(**{"X": X, "Y": model(X), **arguments})
+
+
+@pytest.mark.parametrize(
+    "wild", [[400, 0.5, 0.5], [0.5, 0.5, -999], [150, 150, 150]], ids=["typo", "code", "totals"]
+)
+def test_a_wild_input_stays_out_of_the_distribution(X, clean, wild):
+    result = vl.analyze(np.vstack([X, wild]), np.append(model(X), 1))
+    assert "(300, counted from 0) as outliers" in only_warning(result)
+    assert_allclose(result.total_order, clean.total_order, atol=1e-9)
+
+
+@pytest.mark.parametrize("inputs", [None, CUBE])
+def test_one_at_a_time_designs_cannot_see_interactions(inputs):
+    X = 0.5 + np.kron(np.eye(3), np.linspace(-0.5, 0.5, 20)[:, None])
+    result = vl.analyze(X, X[:, 0] + 20 * (X[:, 1] - 0.5) * (X[:, 2] - 0.5), inputs)
+    assert "one at a time" in result.verdict

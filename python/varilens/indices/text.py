@@ -98,7 +98,8 @@ def _notes(one: SobolResult) -> Iterator[str]:
         if pairs:
             yield f"Strongest interactions: {', '.join(pairs)}"
     if one.unexplained is not None:
-        yield f"Cross-validated fit error: {percent(float(one.unexplained))} of the variance is unexplained"
+        missed = percent(float(one.unexplained)) if one.unexplained < 1 else "all"
+        yield f"Cross-validated fit error: {missed} of the variance is unexplained"
     yield from one.verdicts
 
 

@@ -85,6 +85,39 @@ def dependences(X: FloatArray, inputs: Inputs, unused: Sequence[int]) -> Iterato
     )
 
 
+def one_at_a_time(X: FloatArray, inputs: Inputs) -> list[Finding]:
+    """Inputs that leave their base values only in turn, so that no run shows an interaction."""
+    moved = {}
+    for name, column in zip(inputs.names, X.T, strict=True):
+        values, counts = np.unique(column, return_counts=True)
+        if 0.4 * len(X) < counts.max() < len(X):
+            moved[name] = column != values[counts.argmax()]
+    flags = np.reshape(list(moved.values()), (len(moved), len(X)))
+    shares, together = flags.mean(axis=1), flags.sum(axis=0)
+    by_chance = len(X) * (shares.sum() ** 2 - shares @ shares) / 2
+    if by_chance < 4 or np.sum(together * (together - 1)) / 2 > 0.05 * by_chance:
+        return []
+    names = listed(list(moved))
+    return [
+        Finding(
+            f"Dependent inputs: {names} are varied one at a time. Sobol' indices need runs that "
+            "vary them together.",
+            f"{names} are varied only one at a time, so their interactions are unseen and any index "
+            "may be wrong",
+        )
+    ]
+
+
+def plausible_range(column: FloatArray) -> tuple[float, float]:
+    """Ten widths to either side of the bulk of a column; unbounded if it has few values or a heavy tail."""
+    ordered, few = np.sort(column), min(len(column) // 20, 5)
+    bulk = ordered[few : len(ordered) - few]
+    width, quartiles = bulk[-1] - bulk[0], np.quantile(bulk, [0.25, 0.5, 0.75])
+    if len(np.unique(bulk)) <= _FEW_LEVELS or width > 12 * np.diff(quartiles).min():
+        return -np.inf, np.inf
+    return bulk[0] - 10 * width, bulk[-1] + 10 * width
+
+
 def _separate_rows(X: FloatArray) -> int:
     """Saltelli's and Morris's designs repeat values in many rows, which are then not separate evidence."""
     counts = [np.unique(column, return_counts=True)[1] for column in X.T]

@@ -9,12 +9,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from varilens._checks import FloatArray
+from varilens.sensitivity.extrapolation import Extrapolation
 from varilens.surrogates.chaos.fitting import Fit
 from varilens.surrogates.chaos.variances import Variances
 
 _CAUTION = 1.3  # on the posterior's variance, which takes the learned prior as known
-_EXTRAPOLATION = 6  # the relative error beyond the runs, as a multiple of that among them
-_LIGHT_TAILS = 4  # even they put about this many runs' worth of variance beyond the runs
 _DRAWS = 128
 _CHUNK_VALUES = 2**21
 
@@ -23,23 +22,16 @@ class Uncertainty:
     """
     Args:
         randomness: Each input's sampling variance relative to independent draws; 0 if it was declared.
-        probes: The basis's values at fresh draws of the inputs.
 
     Attributes:
         extrapolated: The share of the fit's variance that is in doubt because it comes from values more
             extreme than any run's. Cross-validation cannot vouch for those.
     """
 
-    def __init__(self, fit: Fit, randomness: FloatArray, probes: FloatArray, seed: int) -> None:
+    def __init__(self, fit: Fit, randomness: FloatArray, extrapolation: Extrapolation, seed: int) -> None:
         self._fit, self._basis = fit, fit.posterior.runs.basis
         self._point = Variances.of(self._basis, fit.expansion)
-        standard, seen = fit.posterior.expansion, fit.posterior.runs.y
-        fresh = standard.evaluate(self._basis, probes) - standard.mean
-        within = fresh.clip(min(seen.min() - standard.mean, 0), max(seen.max() - standard.mean, 0))
-        beyond = (fresh @ fresh - within @ within) / (fresh @ fresh + 1e-300)
-        beyond = max(beyond - _LIGHT_TAILS / len(seen), 0)
-        self.extrapolated = float(beyond * min(_EXTRAPOLATION * np.sqrt(fit.unexplained), 1))
-
+        self.extrapolated = extrapolation.doubt(fit, self._point)
         rng = np.random.default_rng(seed)
         self._deviations = np.sqrt(_CAUTION * max(fit.inflation, 1)) * fit.posterior.deviations(_DRAWS, rng)
         self._coefficients, self._betas = fit.posterior.unpack(fit.posterior.mean[:, None] + self._deviations)
@@ -65,15 +57,16 @@ class Uncertainty:
                 shares -= centres[name]
                 moments[name] += shares.sum(axis=-1) / _DRAWS, np.einsum("...s,...s", shares, shares) / _DRAWS
 
-        missed, found = min(self._fit.unexplained + self.extrapolated, 1), {}
+        missed, found = min(self._fit.unexplained, 1), {}
         idle = np.diff(self._basis.offsets) == 0
         if groups is not None:
             idle = np.array([idle[members].all() for members in groups])
         for name, (shift, square) in moments.items():
             centre = centres[name][..., 0]
             half = ndtri((1 + confidence) / 2) * np.sqrt(np.maximum(square - shift**2, 0))
-            low = centre - np.abs(shift) - half - missed * centre
-            high = centre + np.abs(shift) + half + missed * (1 - centre)
+            margin = np.abs(shift) + half + self.extrapolated
+            low = centre - margin - missed * centre
+            high = centre + margin + missed * (1 - centre)
             high[idle if centre.ndim == 1 else idle[:, None] | idle | np.eye(len(idle), dtype=bool)] = 0
             found[name], found[f"{name}_interval"] = centre, np.stack([low, high], axis=-1).clip(0, 1)
         return found

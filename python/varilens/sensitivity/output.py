@@ -9,6 +9,7 @@ from varilens._checks import FloatArray
 from varilens.indices.text import percent
 from varilens.inputs import Marginal
 from varilens.sensitivity import diagnostics, verdict
+from varilens.sensitivity.extrapolation import Extrapolation
 from varilens.sensitivity.intervals import Uncertainty
 from varilens.sensitivity.outliers import fit_without_outliers
 from varilens.sensitivity.table import Table
@@ -21,7 +22,6 @@ from varilens.surrogates.chaos.variances import group_members
 _LEAST_RUNS = 3
 _SOLVER_NOISE = 1e-6  # variation below this share of the value is round-off, if no input explains it
 _CURVE_POINTS = 51
-_PROBES = 4096
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Analyst:
         X = table.X[table.usable]
         self.basis = Basis.build(table.inputs, len(X), table.unused)
         self._randomness = np.zeros(X.shape[1]) if table.declared else diagnostics.randomness(X)
-        self._probes = self.basis.values(table.inputs.sample(_PROBES, "random", seed))
+        self._extrapolation = Extrapolation(self.basis, table.inputs, X, seed)
         self.grids = [
             marginal.ppf([0.5]) if k in table.unused else _grid(marginal)
             for k, marginal in enumerate(table.inputs.marginals)
@@ -109,7 +109,10 @@ class Analyst:
     def _described(
         self, fit: Fit, y: FloatArray, rows: IntArray, findings: list[Finding], shortage: str | None
     ) -> OutputAnalysis:
-        uncertainty, expansion = Uncertainty(fit, self._randomness, self._probes, self._seed), fit.expansion
+        uncertainty, expansion = (
+            Uncertainty(fit, self._randomness, self._extrapolation, self._seed),
+            fit.expansion,
+        )
         numbers: dict[str, Any] = uncertainty.indices(self._confidence)
         members = group_members(self._table.inputs)
         group_numbers = uncertainty.indices(self._confidence, members) if members else {}

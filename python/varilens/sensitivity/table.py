@@ -61,6 +61,7 @@ def prepare(X: Any, Y: Any, inputs: Inputs | None, groups: Mapping[str, Sequence
         causes = [finding.text for finding in findings] or ["Every output is missing or infinite."]
         raise ValueError(" ".join(["no usable run is left.", *causes]))
 
+    usable = _without_strays(points, usable, inputs, findings)
     unused = [] if declared else _idle_columns(points[usable], inputs, findings)
     sites = np.zeros(len(points), np.int64)
     sites[usable] = _sites(np.delete(points[usable], unused, axis=1))
@@ -70,7 +71,7 @@ def prepare(X: Any, Y: Any, inputs: Inputs | None, groups: Mapping[str, Sequence
     design = points[usable][np.sort(np.unique(sites[usable], return_index=True)[1])]
     if declared:
         findings += diagnostics.contradictions(design, inputs)
-    findings += diagnostics.dependences(design, inputs, unused)
+    findings += diagnostics.one_at_a_time(design, inputs) or diagnostics.dependences(design, inputs, unused)
     return Table(
         inputs, declared, points, outputs, output_names, output_shape, usable, sites, unused, findings
     )
@@ -119,6 +120,28 @@ def _within_bounds(
             )
         inside &= ~outside
     return inside
+
+
+def _without_strays(
+    X: FloatArray, usable: NDArray[np.bool_], inputs: Inputs, findings: list[Finding]
+) -> NDArray[np.bool_]:
+    """A typing error or a row of totals would otherwise take over its column's distribution."""
+    kept = usable.copy()
+    for name, column in zip(inputs.names, X.T, strict=True):
+        low, high = diagnostics.plausible_range(column[usable])
+        stray = kept & ((column < low) | (column > high))
+        if stray.any():
+            where = rows_text(stray)
+            findings.append(
+                Finding(
+                    f"Left out {where} as outliers: {name!r} is {column[stray][0]:g}, far from its "
+                    "other values.",
+                    f"the indices hold only if the outliers in {name!r} that were left out, "
+                    f"{where}, are errors",
+                )
+            )
+        kept &= ~stray
+    return kept
 
 
 def _idle_columns(X: FloatArray, inputs: Inputs, findings: list[Finding]) -> list[int]:

@@ -48,7 +48,8 @@ def judge(
 ) -> tuple[str, bool]:
     """The verdict, and whether the fit itself gives cause for a warning."""
     caveats = [finding.caveat for finding in findings if finding.caveat]
-    missed = f"the fit leaves {percent(unexplained)} of the variance unexplained on runs that it did not see"
+    share = percent(unexplained) if unexplained < 1 else "all"
+    missed = f"the fit leaves {share} of the variance unexplained on runs that it did not see"
     if unexplained > _MEANINGLESS:
         causes = "Look for too few runs, a missing input, noise, or outputs paired with the wrong rows."
         also = f" Also, {'; '.join(caveats)}." if caveats else ""
@@ -57,9 +58,7 @@ def judge(
     if unexplained > _ROUGH:
         faults.append(f"{missed}, and the indices share out only the rest")
     if extrapolated > _ROUGH:
-        faults.append(
-            f"{percent(extrapolated)} of the variance rests on predictions more extreme than any run"
-        )
+        faults.append(f"{percent(extrapolated)} of the variance rests on predictions beyond the runs")
     if widest > _WIDE:
         faults.append(f"the runs fix some indices only to within {widest / 2:.2f}")
     if faults or caveats:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from varilens._checks import FloatArray, RandomState
+from varilens._checks import FloatArray, RandomState, generator
 from varilens._execution import blas_threads, progress_bar, thread_count
 from varilens.surrogates.chaos.basis import Basis, IntArray
 from varilens.surrogates.chaos.expansion import Expansion
@@ -83,12 +83,7 @@ def _folds(places: IntArray) -> list[slice]:
 
 def draw_seed(random_state: RandomState) -> int:
     """One seed for all outputs, so that none depends on the others or on the threads."""
-    try:
-        return int(np.random.default_rng(random_state).integers(2**63))
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be a whole number from 0, a Generator or None, not {random_state!r}"
-        ) from None
+    return int(generator(random_state).integers(2**63))
 
 
 def for_each(
