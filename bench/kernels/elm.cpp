@@ -1,6 +1,7 @@
 // The kernels of the extreme learning machine, and the oscillator of its study.
 #include <random>
 
+#include "elm/factors.hpp"
 #include "elm/neurons.hpp"
 #include "elm/ridge_path.hpp"
 #include "elm/variances.hpp"
@@ -27,7 +28,7 @@ void time_neurons(const std::string& name, double sparsity) {
   const auto biases = uniform(neurons, -1, 1), X = uniform(points * inputs, 0, 1);
   const elm::Layer layer{unit, unit, {weights.data(), inputs, neurons}, biases};
   std::vector<double> values(neurons * points), intercept(1);
-  const double flops = neurons * (2 * inputs * (1 - sparsity) + 21);  // 21 in the exponential with AVX-512
+  const double flops = neurons * (2 * inputs * (1 - sparsity) + 17);  // 17 in the exponential with AVX-512
   Execution execution;
   measure(
       "ELM neurons, 16 x 1,000, " + name + ", per point", points,
@@ -40,6 +41,22 @@ void time_neurons(const std::string& name, double sparsity) {
                      {values.data(), points, 1}, execution);
       },
       flops + 2 * neurons);
+}
+
+void time_factors() {
+  constexpr Index nodes = 20;
+  const auto weights = uniform(inputs * neurons, -1, 1), biases = uniform(neurons, -1, 1),
+             places = uniform(nodes, 0, 1);
+  const std::vector<double> masses(nodes, 1.0 / nodes);
+  const std::vector<elm::Rule> rules(inputs, {{places.data(), nodes, 1}, masses});
+  std::vector<double> factors(neurons * inputs * nodes), means(neurons), variances(neurons);
+  measure(
+      "ELM factors, 16 x 1,000", 1,
+      [&] {
+        elm::factorise({weights.data(), inputs, neurons}, biases, rules,
+                       {factors.data(), neurons, inputs * nodes}, means, variances);
+      },
+      38.0 * neurons * inputs * nodes);
 }
 
 void time_variances(bool extended) {
@@ -85,6 +102,7 @@ void time_oscillator() {
 void run() {
   time_neurons("dense", 0);
   time_neurons("p = 0.9", 0.9);
+  time_factors();
   time_variances(false);
   time_variances(true);
   time_ridge_path();

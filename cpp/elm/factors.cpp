@@ -46,11 +46,8 @@ void factorise(MatrixView<const double> weights, std::span<const double> biases,
 
   std::vector<Lanes> own_weights(columns), values(roots.size());
   for (Index first = 0; first < neurons; first += width) {
-    Lanes mean = lane_exp2(in_lanes(biases, first) * log2e), second_moment = broadcast<Lanes>(1);
-    for (Index c = 0; c < columns; ++c) {
-      own_weights[c] = in_lanes(weights.row(c), first);
-      mean *= lane_exp2(centres[c] * log2e * own_weights[c]);
-    }
+    for (Index c = 0; c < columns; ++c) own_weights[c] = in_lanes(weights.row(c), first);
+    Lanes growth = broadcast<Lanes>(1), second_moment = growth;
     Index column = 0, node = 0;
     for (const Rule& rule : rules) {
       Lanes* g = values.data() + node;
@@ -60,7 +57,7 @@ void factorise(MatrixView<const double> weights, std::span<const double> biases,
         for (Index c = 0; c < rule.nodes.cols; ++c) {
           exponent += (rule.nodes(i, c) - centres[column + c]) * log2e * own_weights[column + c];
         }
-        g[i] = lane_exp2(exponent) - 1;
+        g[i] = lane_exp2m1(exponent);
         drift += rule.masses[i] * g[i];
       }
       const Lanes inverse_mean = 1 / (1 + drift);
@@ -68,14 +65,18 @@ void factorise(MatrixView<const double> weights, std::span<const double> biases,
         g[i] = (g[i] - drift) * inverse_mean * roots[node + i];
         variance += g[i] * g[i];
       }
-      mean *= 1 + drift;
+      growth *= 1 + drift;
       second_moment *= 1 + variance;
       column += rule.nodes.cols;
       node += rule.nodes.rows;
     }
     for (Index lane = 0; lane < std::min(width, neurons - first); ++lane) {
       for (Index i = 0; i < factors.cols; ++i) factors(first + lane, i) = values[i][lane];
-      means[first + lane] = mean[lane];
+      // Large output weights magnify any rounding of the means, so this exponent gets more digits.
+      long double at_centre = biases[first + lane];
+      for (Index c = 0; c < columns; ++c)
+        at_centre += static_cast<long double>(centres[c]) * own_weights[c][lane];
+      means[first + lane] = static_cast<double>(std::exp(at_centre) * growth[lane]);
       variances[first + lane] = second_moment[lane] - 1;
     }
   }
