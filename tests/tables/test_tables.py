@@ -209,4 +209,11 @@ def test_what_is_written_reads_back(suffix, values, tmp_path):
 def test_written_text_cannot_run_as_a_formula():
     stream = io.StringIO()
     write_table(pd.DataFrame({"=a": ["+b", "@c", " =d"], "x": [-1.5, 2, 3]}), stream)
-    assert stream.getvalue() == "'=a,x\n'+b,-1.5\n'@c,2.0\n' =d,3.0\n"
+    assert stream.getvalue() == "'=a,x\n'+b,-1.5\n'@c,2\n' =d,3\n"
+
+
+@pytest.mark.parametrize("columns", [["sag"], ["wood"], list(CLEAN)])
+def test_missing_values_keep_their_rows_when_written(columns, tmp_path):
+    frame = CLEAN.assign(wood=CLEAN["wood"].mask(CLEAN.index == 3))[columns]
+    write_table(frame, tmp_path / "out.csv")
+    assert_equal(vl.read_table(tmp_path / "out.csv").isna(), frame.isna())

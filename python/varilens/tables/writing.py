@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -21,7 +23,7 @@ def write_table(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO) ->
     An existing file is replaced only once the new one is complete.
     """
     if not isinstance(target, str | os.PathLike):
-        _as_text(frame).to_csv(target, index=False, lineterminator="\n")
+        target.write(_as_text(frame, ",").decode())
         return
     path = Path(target)
     suffix = path.suffix.lower()
@@ -30,16 +32,33 @@ def write_table(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO) ->
     if suffix in PARQUET:
         content = frame.rename(columns=str).to_parquet(index=False)
     else:
-        content = _as_text(frame).to_csv(sep="\t" if suffix == ".tsv" else ",", index=False).encode()
+        content = _as_text(frame, "\t" if suffix == ".tsv" else ",")
     write_whole(path, content)
 
 
-def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    def guarded(cell: object) -> object:
-        return escape(cell) if isinstance(cell, str) else cell
+def _as_text(frame: pd.DataFrame, separator: str) -> bytes:
+    """Arrow formats numbers many times faster than pandas, but it quotes either all text or none."""
+    import pyarrow as pa
+    from pyarrow.csv import WriteOptions, write_csv
 
-    frame = frame.rename(columns=guarded)
-    for k, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "fiub":
-            frame.isetitem(k, frame.iloc[:, k].map(guarded))
-    return frame
+    header = io.StringIO()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(map(_guarded, frame.columns))
+    columns, quoted = [], False
+    for _, column in frame.items():
+        if column.dtype.kind not in "fiu":
+            column = column.astype(object).map(_guarded, na_action="ignore").astype("string")
+            quoted |= bool(column.str.contains(f'["\r\n{separator}]').any())
+        columns.append(pa.array(column))
+    if len(columns) == 1:  # an empty line would be no row at all
+        columns[0] = columns[0].cast(pa.string()).fill_null("nan")
+    text = io.BytesIO()
+    text.write(header.getvalue().encode())
+    options = WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
+    )
+    write_csv(pa.table(columns, names=list(map(str, frame.columns))), text, options)
+    return text.getvalue()
+
+
+def _guarded(cell: object) -> str:
+    return escape(cell) if isinstance(cell, str) else str(cell)
