@@ -98,3 +98,28 @@ def test_doubtful_outputs_fail_the_run(text, outputs):
 @given(st.lists(st.floats(allow_nan=False), min_size=2), st.sampled_from([" ", ",", "\t", "\n", "; "]))
 def test_printed_numbers_are_read_exactly(values, separator):
     assert read_outputs(separator.join(map(repr, values)), len(values)) == values
+
+
+def test_every_file_that_the_command_names_is_part_of_the_model():
+    mesh = Path("mesh").absolute()
+    command = [script('cat "$3"'), "{x}", "--mesh", mesh]
+    mesh.write_text("1")
+    run(Program(command), {"x": [1]}, store="runs.db")
+    mesh.write_text("2")
+    with pytest.raises(ValueError, match="another model"):
+        run(Program(command), {"x": [1]}, store="runs.db")
+
+
+def test_an_edit_during_a_study_stops_it_before_runs_mix():
+    Path("gain").write_text("1")
+    command = [script('cat gain; [ "$1" != 2 ] || echo 22 > ../../gain'), "{x}", "gain"]
+    with pytest.raises(ValueError, match="gain is part of the model, and has changed"):
+        run(Program(command), {"x": [1, 2, 3]}, workers=1, store="runs.db")
+    Path("gain").write_text("1")
+    assert run(Program(command), {"x": [1, 3]}, store="runs.db").tolist() == [1, 1]
+
+
+def test_a_run_that_prints_nan_keeps_its_folder():
+    with pytest.warns(UserWarning, match="only NaN"):
+        run(Program(["echo", "{x}"], keep="failed"), {"x": ["1", "nan"]})
+    assert [path.name for path in Path("runs").iterdir()] == ["000001"]

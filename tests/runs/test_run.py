@@ -79,7 +79,9 @@ def test_a_hung_run_is_stopped_with_all_that_it_started(local, threads):
 
     def model(x):
         if x[0] == 1:
-            subprocess.call(["sleep", "1000"], stdout=os.open("held", os.O_WRONLY))
+            held = os.open("held", os.O_WRONLY)
+            subprocess.call(["sh", "-c", "sleep 1000 &"], stdout=held, process_group=0)
+            subprocess.call(["sleep", "1000"], stdout=held, start_new_session=True)
         return x[1]
 
     with pytest.warns(UserWarning, match="1 of 3 .* row 1: it timed out: the limit is 3 s"):
@@ -171,12 +173,52 @@ def test_a_process_pool_takes_lambdas_and_its_crash_is_reported():
             vl.run(lambda x: os._exit(1), X, executor=executor)
 
 
-def test_a_script_needs_no_main_guard_and_workers_see_its_changes_to_a_module(start):
-    Path("physics.py").write_text("GAIN = 1\ndef model(x):\n    print('noise')\n    return GAIN * x[0]")
+@pytest.mark.parametrize("module", ["physics", "kit.physics"])
+def test_a_script_needs_no_main_guard_and_workers_see_its_changes_to_a_module(start, module):
+    Path("kit").mkdir()
+    Path("kit/__init__.py").touch()
+    source = "GAIN = 1\ndef model(x):\n    print('noise')\n    return GAIN * x[0]"
+    Path(f"{module.replace('.', '/')}.py").write_text(source)
     Path("script.py").write_text(
-        "import physics, varilens\nphysics.GAIN = 5\nprint(varilens.run(physics.model, [[2]]))"
+        f"import {module} as physics, varilens\nphysics.GAIN = 5\nprint(varilens.run(physics.model, [[2]]))"
     )
     assert start("script.py").communicate(timeout=120)[0] == "[10.]\n"
+
+
+def test_a_change_that_cannot_reach_the_workers_is_refused():
+    Path("locked.py").write_text(
+        "import threading\nL, G = threading.Lock(), 1\nf = lambda x: L and G\ndef model(x): return f(x)"
+    )
+    sys.path.insert(0, str(Path.cwd()))
+    import locked
+
+    assert vl.run(locked.model, [[0]]) == [1]
+    locked.G = 2
+    with pytest.raises(ValueError, match="other code or values"):
+        vl.run(locked.model, [[0]])
+
+
+def test_a_model_in_a_module_may_use_a_process_pool_of_its_own():
+    Path("nested.py").write_text(
+        "import multiprocessing\ndef part(v): return 2 * v\ndef model(x):\n"
+        "    with multiprocessing.Pool(1) as pool: return pool.map(part, x)"
+    )
+    sys.path.insert(0, str(Path.cwd()))
+    import nested
+
+    assert vl.run(nested.model, [[1, 2]]).tolist() == [[2, 4]]
+
+
+def test_a_worker_that_is_stuck_in_c_dies_with_its_parent(start, wait_until):
+    os.mkfifo("held")
+    reader = os.open("held", os.O_RDONLY | os.O_NONBLOCK)
+    model = "lambda x: [os.open('held', os.O_WRONLY), ctypes.PyDLL(None).system(b'touch stuck; sleep 1000')]"
+    parent = start("-c", f"import ctypes, os, varilens\nvarilens.run({model}, [[0]])")
+    wait_until(Path("stuck").exists)
+    parent.kill()
+    os.set_blocking(reader, True)
+    assert os.read(reader, 1) == b""
+    os.close(reader)
 
 
 def test_workers_import_a_module_for_what_it_sets_up_and_for_its_c_library(start):
@@ -191,10 +233,12 @@ def test_workers_import_a_module_for_what_it_sets_up_and_for_its_c_library(start
         assert start("-c", "import driver").communicate(timeout=120)[0] == "[3.] [4.]\n"
 
 
-def test_a_package_that_starts_runs_when_imported_does_not_multiply(start):
+def test_a_package_that_starts_runs_when_imported_neither_multiplies_nor_waits_for_itself(start):
     Path("eager").mkdir()
-    Path("eager/__init__.py").write_text("import varilens\ndef f(x): return 1\nvarilens.run(f, [[0]])")
-    assert "starts runs of its own" in start("-c", "import eager").communicate(timeout=120)[1]
+    call = "print(vl.run(f, [[{}]], store='runs.db'))"
+    Path("eager/__init__.py").write_text(f"import varilens as vl\ndef f(x): return x[0]\n{call.format(1)}")
+    script = f"from eager import f, vl\n{call.format(2)}"
+    assert start("-c", script).communicate(timeout=120) == ("[1.]\n[2.]\n", "")
 
 
 @pytest.mark.parametrize(

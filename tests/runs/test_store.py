@@ -1,8 +1,11 @@
+import _bisect
+import importlib
 import os
 import resource
 import shutil
 import signal
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -10,10 +13,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse.linalg
 from numpy.testing import assert_array_equal
 
 import varilens as vl
 from varilens.runs.identity import fingerprint
+from varilens.runs.sources import release
+from varilens.runs.store import open_store
 
 X = np.arange(30.0)[:, None]
 
@@ -244,3 +250,93 @@ print(varilens.runs.identity.fingerprint(model, lazy, varilens.models.ishigami()
     first = mark(1, 1)
     assert first == mark(1, 1) != ""
     assert len({first, mark(2, 1), mark(1, 2)}) == 3
+
+
+# Models that depend on near.G, and the other files that they need.
+HIDDEN = {
+    "a module that is handed on": ("import near\nread = lambda m: m.G\nmodel = lambda x: read(near)", {}),
+    "a module in an object": ("import near, functools\nmodel = functools.partial(getattr, near)", {}),
+    "a name in a formula": (
+        "from formula import model",
+        {"formula.py": "from near import G\nmodel = lambda x: eval('G')"},
+    ),
+    "a late import's own import": ("def model(x):\n import far", {"far.py": "from near import G"}),
+    "a late import from a package": (
+        "def model(x):\n from kit import part",
+        {"kit/__init__.py": "", "kit/part.py": "from . import deep", "kit/deep.py": "import near"},
+    ),
+    "a wrapper's own data": (
+        "import functools, near\nclass Scaled:\n def __init__(self, f):\n"
+        "  functools.update_wrapper(self, f)\n  self.gain = near.G\nmodel = Scaled(abs)",
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize(("source", "files"), HIDDEN.values(), ids=HIDDEN)
+def test_the_fingerprint_sees_a_change_however_it_is_reached(source, files):
+    sys.path.insert(0, str(Path.cwd()))
+    Path("kit").mkdir()
+
+    def mark(near):
+        for name, text in (files | {"near.py": near}).items():
+            Path(name).write_text(text)
+            sys.modules.pop(Path(name).stem, None)
+        shutil.rmtree("__pycache__", ignore_errors=True)
+        importlib.invalidate_caches()
+        return marked(source)
+
+    assert mark("G = 1") == mark("# a remark\nG = 1") != mark("G = 2")
+
+
+def test_the_fingerprint_sees_a_package_reinstalled_under_the_same_version():
+    site = Path("site-packages").absolute()
+    (site / "mine-1.dist-info").mkdir(parents=True)
+    (site / "mine.py").write_text("__version__ = '1'\ndef model(x): pass")
+    sys.path.insert(0, str(site))
+
+    def mark(checksum):
+        (site / "mine-1.dist-info/RECORD").write_text(f"mine.py,sha256={checksum},9\n")
+        release.cache_clear()
+        return marked("from mine import model")
+
+    assert mark("a") == mark("a") != mark("b")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from _bisect import insort_right as model",
+        "import ctypes\nmodel = ctypes.CDLL('./{}').PyInit__bisect",
+    ],
+)
+def test_the_fingerprint_sees_a_rebuilt_library(source, start):
+    if not (file := getattr(_bisect, "__file__", None)):
+        pytest.skip("this Python has no shared library to copy")
+    library = Path(shutil.copy(file, "."))
+    script = f"{source.format(library)}\nfrom varilens.runs.identity import *\nprint(fingerprint(model))"
+    script = f"import sys; sys.modules.pop('_bisect', None)\n{script}"
+    before = start("-c", script).communicate(timeout=120)[0]
+    library.write_bytes(library.read_bytes() + b"\0")
+    assert "" != start("-c", script).communicate(timeout=120)[0] != before != ""
+
+
+def test_a_function_is_the_same_in_a_script_and_in_a_notebook():
+    cells, namespace = ["import math\n", "def model(x): return math.sin(x)"], {"__name__": "__main__"}
+    for cell in cells:
+        exec(cell, namespace)
+    assert fingerprint(namespace["model"]) == marked("".join(cells))
+
+
+def test_a_sparse_matrix_is_the_same_after_a_solve():
+    matrix = scipy.sparse.csr_array(([1.0, 2, 3], [1, 0, 1], [0, 2, 3]))
+    before = fingerprint(matrix)
+    scipy.sparse.linalg.spsolve(matrix, np.ones(2))
+    assert fingerprint(matrix.T) != fingerprint(matrix) == before != fingerprint(2 * matrix)
+
+
+def test_whoever_comes_second_says_why_it_waits(start):
+    with open_store("runs.db"):
+        second = start("-c", SCRIPT)
+        assert "Waiting for another process to finish with runs.db" in second.stderr.readline()
+    assert second.communicate(timeout=120)[0] == ANSWER

@@ -1,6 +1,7 @@
 import json
 import shutil
 import socket
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import varilens as vl
 from varilens.cli import main
+from varilens.runs.study import read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 KEPT = Path(__file__).parent / "kept"
@@ -97,6 +99,19 @@ def test_the_mesh_example(command):
     assert_allclose(run.iloc[3:], beam.frequencies(k=3), rtol=1e-8)
     assert "Mode shapes" in Path("work/study-results/report.html").read_text()
     assert Path("work/study-results/modes.vtu").is_file()
+
+
+def test_a_mesh_counts_by_its_content_in_whichever_file_that_is(command):
+    study = "[inputs]\nk = [1, 2]\n[model]\nmesh = 'cell.node'\nphysics = 'diffusion'\nconductivity = 'k'"
+    Path("work/cell.node").write_text("5 3 0 0\n0 0 0 0\n1 1 0 0\n2 0 1 0\n3 0 0 1\n4 2 2 2\n")
+
+    def mark(second_cell):
+        Path("work/cell.ele").write_text(f"2 4 0\n0 0 1 2 3\n1 {second_cell} 4\n")
+        Path("work/study.toml").write_text(study)
+        with chdir("work"):
+            return read_study(Path("study.toml")).model.fingerprint
+
+    assert mark("1 2 3") == mark("1  2  3") != mark("0 1 2")
 
 
 def test_the_matrices_example(command):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from varilens._checks import FloatArray
 from varilens.indices import SobolResult
-from varilens.indices.figures import _DARK, _INK, _LIGHT, _figure, _label, _panels
+from varilens.indices.drawing import DARK, INK, LIGHT, as_label, new_figure, new_panels
 
 _MAX_HISTOGRAMS = 12
 _WARP = 0.1  # the largest displacement drawn, as a share of the mesh's size
@@ -23,17 +23,15 @@ def distributions(result: SobolResult) -> Figure:
     runs = [values[np.isfinite(values)] for values in np.atleast_2d(result.actual)]
     if len(runs) > _MAX_HISTOGRAMS:
         return _bands(runs, list(result.output_names))
-    figure, panels = _panels(len(runs), 2.1)
+    figure, panels = new_panels(len(runs), 2.1)
     for axes, name, values in zip(panels, result.output_names, runs, strict=True):
-        axes.set_xlabel(_label(name))
+        axes.set_xlabel(as_label(name))
         axes.spines[["top", "right"]].set_visible(False)
         if len(values) == 0 or np.ptp(values) <= 1e-12 * np.abs(values).max():
             axes.text(0.5, 0.5, f"always {values[0]:g}" if len(values) else "no values", ha="center")
             axes.set(xticks=[], yticks=[])
         else:
-            axes.hist(
-                values, int(np.clip(np.sqrt(len(values)), 5, 50)), color=_LIGHT, edgecolor=_DARK, lw=0.5
-            )
+            axes.hist(values, int(np.clip(np.sqrt(len(values)), 5, 50)), color=LIGHT, edgecolor=DARK, lw=0.5)
             axes.locator_params(nbins=4)
     figure.supylabel("runs", fontsize="medium")
     return figure
@@ -42,13 +40,15 @@ def distributions(result: SobolResult) -> Figure:
 def _bands(runs: list[FloatArray], names: list[str]) -> Figure:
     levels = [5, 25, 50, 75, 95]
     bands = np.array([np.percentile(values, levels) if len(values) else [np.nan] * 5 for values in runs]).T
-    figure = _figure(9, 4)
+    figure = new_figure(9, 4)
     axes, places = figure.subplots(), np.arange(len(runs))
-    axes.fill_between(places, bands[0], bands[4], color=_LIGHT, linewidth=0, label="90% of the runs")
-    axes.fill_between(places, bands[1], bands[3], color=_DARK, alpha=0.5, linewidth=0, label="half of them")
-    axes.plot(places, bands[2], color=_INK, linewidth=1, label="median")
+    axes.fill_between(places, bands[0], bands[4], color=LIGHT, linewidth=0, label="90% of the runs")
+    axes.fill_between(places, bands[1], bands[3], color=DARK, alpha=0.5, linewidth=0, label="half of them")
+    axes.plot(places, bands[2], color=INK, linewidth=1, label="median")
     ticks = places[:: -(-len(places) // 20)]
-    axes.set_xticks(ticks, [_label(names[k]) for k in ticks], rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_xticks(
+        ticks, [as_label(names[k]) for k in ticks], rotation=45, ha="right", rotation_mode="anchor"
+    )
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
@@ -68,7 +68,7 @@ def mode_shapes(problem: Any, x: Any = None, k: int = 6) -> Figure:
     width, height = np.ptp(_seen(points), axis=0)[:2] + 2 * _WARP * np.ptp(points, axis=0).max()
     columns = min(k, 3)
     rows = -(-k // columns)
-    figure = _figure(3.1 * columns, rows * (0.45 + 3 * min(height / width, 1.2)))
+    figure = new_figure(3.1 * columns, rows * (0.45 + 3 * min(height / width, 1.2)))
     for number, (value, shape) in enumerate(zip(np.ravel(values), shapes, strict=True), 1):
         axes = figure.add_subplot(rows, columns, number)
         _draw_mode(axes, points, faces, shape)

@@ -1,7 +1,7 @@
 """A fingerprint of a model, which tells whether a store's runs are its own.
 
 It covers the user's code and all the values that the code can reach, but neither comments nor line numbers.
-An installed package counts by name and version.
+An installed package counts as a whole. The digests of plain data are part of the store's format.
 """
 
 import ctypes
@@ -14,60 +14,50 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from importlib.machinery import ModuleSpec, PathFinder
+from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
 
-_STABLE = {"varilens", "numpy", "scipy", "pandas", *sys.stdlib_module_names}  # a new release is no new model
-_INSTALLED = (f"{Path(dis.__file__).parent}/", f"{Path(__file__).parents[1]}/")
+from varilens.runs.sources import file_digest, is_installed, is_users, release, users_modules
+
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)  # their state differs every time
-_CLASS_TRIVIA = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "__dataclass_fields__"}
+_CLASS_TRIVIA = {
+    *("__doc__", "__module__", "__firstlineno__", "__slotnames__", "__dataclass_fields__"),
+    *("__dict__", "__weakref__"),
+}
+_PADDING = ("NOP", "EXTENDED_ARG", "PUSH_NULL")
 
 
 def fingerprint(*parts: Any) -> str:
     try:
-        return _Walk().digest(parts).hex()
+        return _Walk(_compiled()).digest(parts).hex()
     except RecursionError:
         raise ValueError("the model's data is nested too deeply for a store to recognise it") from None
 
 
-def file_digest(path: Path) -> Any:
-    """Of a file's content, or of every file in a folder."""
-    if path.is_dir():
-        return {each.name: file_digest(each) for each in sorted(path.iterdir()) if each.name != "__pycache__"}
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def is_users(module: str | None) -> bool:
-    """Whether a module is the user's own, and not installed."""
-    loaded = sys.modules.get(module or "")
-    file = getattr(loaded, "__file__", None)
-    if module == "__main__" or loaded is None:
-        return True
-    if file is None:  # built in, or a folder of modules
-        return str(module).partition(".")[0] not in _STABLE
-    return not _is_installed(file)
-
-
-def _is_installed(file: str) -> bool:
-    return file.startswith(_INSTALLED) or "site-packages" in file or "dist-packages" in file
-
-
-def _release(module: str) -> Any:
-    package = module.partition(".")[0]
-    return None if package in _STABLE else str(getattr(sys.modules.get(package), "__version__", ""))
+def _compiled() -> dict[int, str]:
+    """The file of each function or class in the user's compiled modules, by its id."""
+    return {
+        id(value): file
+        for name, file in users_modules().items()
+        if not file.endswith(".py")
+        for value in vars(sys.modules[name]).values()
+        if callable(value)
+    }
 
 
 def _library(file: str) -> Any:
     """Compiled code has only its file to show."""
-    return file_digest(Path(file)) if not file.endswith(".py") and Path(file).is_file() else None
+    return file_digest(Path(file)) if Path(file).is_file() else Path(file).name
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, compiled: dict[int, str]) -> None:
+        self._compiled = compiled
         self._known: dict[int, tuple[bytes, Any]] = {}  # holds each value, so that its id is not used again
 
     def digest(self, value: Any) -> bytes:
@@ -90,13 +80,17 @@ class _Walk:
         if type(value) in (dict, MappingProxyType):
             return [part for pair in value.items() for part in pair]
         if isinstance(value, set | frozenset):
-            return sorted(_Walk().digest(item) for item in value)
+            return sorted(_Walk(self._compiled).digest(item) for item in value)
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
         if isinstance(value, ModuleType):
             if not is_users(value.__name__):
-                return value.__name__, _release(value.__name__)
-            return [_library(str(getattr(value, "__file__", "")))]
+                return value.__name__, release(value.__name__)
+            return [{name: part for name, part in sorted(vars(value).items()) if not name.startswith("__")}]
+        if id(value) in self._compiled:
+            return _library(self._compiled[id(value)]), getattr(value, "__name__", None)
+        if isinstance(value, ctypes._CFuncPtr):  # type: ignore[attr-defined]
+            return getattr(value, "__name__", None), value._objects
         if isinstance(value, ctypes.CDLL):
             return [_library(str(value._name))]
         if isinstance(value, CodeType):
@@ -105,64 +99,99 @@ class _Walk:
             return _function_parts(value)
         if isinstance(value, type):
             if not is_users(value.__module__):
-                return value.__qualname__, _release(value.__module__)
+                return value.__qualname__, release(value.__module__)
             return value.__bases__, {
-                key: part for key, part in vars(value).items() if key not in _CLASS_TRIVIA
+                key: part for key, part in sorted(vars(value).items()) if key not in _CLASS_TRIVIA
             }
         return _object_parts(value)
 
 
+def _steps(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
+
+
 def _instructions(code: CodeType) -> Iterator[Any]:
     """Constants go by value and jumps by instruction, because a docstring or a line break shifts both."""
-    steps = [step for step in dis.get_instructions(code) if step.opname not in ("NOP", "EXTENDED_ARG")]
+    steps = _steps(code)
     offsets = [step.offset for step in steps]
     for step in steps:
-        yield step.opname
+        yield step.opname.replace("LOAD_METHOD", "LOAD_ATTR")  # a script and a notebook differ in this
         if step.opcode in dis.hasconst:
             yield code.co_consts[step.arg or 0]
         else:
             yield bisect_left(offsets, step.argval) if step.opcode in dis.hasjrel else step.argval
 
 
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _steps(constant)
+def _nested_steps(code: CodeType) -> list[dis.Instruction]:
+    inner = [_nested_steps(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [step for steps in (_steps(code), *inner) for step in steps]
 
 
 def _function_parts(function: FunctionType) -> Iterator[Any]:
-    reached = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # not assigned yet
-            reached.append(cell.cell_contents)
-    module = function.__globals__.get("__name__")
+            yield cell.cell_contents
+    scope, module = function.__globals__, function.__globals__.get("__name__")
     if not is_users(module):
-        yield from (str(module).partition(".")[0], function.__qualname__, _release(str(module)), reached)
+        yield from (str(module).partition(".")[0], function.__qualname__, release(str(module)))
         return
     yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
-    steps = list(_steps(function.__code__))
-    names = list(dict.fromkeys(step.argval for step in steps if step.opcode in dis.hasname))
-    used = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    reached += [function.__globals__.get(name) for name in dict.fromkeys(used)]
-    opened = set()
-    for value in reached:  # grows by the attributes that the code may read from the user's modules
-        yield value
-        if isinstance(value, ModuleType) and is_users(value.__name__) and value not in opened:
-            opened.add(value)
-            reached += [vars(value).get(name) for name in names]
-    yield [_imported_source(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
+    steps = _nested_steps(function.__code__)
+    for k, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield _narrowed(scope.get(step.argval), steps[k + 1 : k + 9])
+            if step.argval in ("globals", "eval", "exec") and module != "__main__":
+                yield sys.modules.get(str(module))
+    yield from _imports(steps, scope.get("__package__"), set())
 
 
-def _imported_source(module: str) -> Any:
-    """A module that a function imports for itself may not be loaded here, so its file stands for it."""
-    try:
-        origin = getattr(importlib.util.find_spec(module), "origin", None)
-    except (ImportError, ValueError):
-        return None
-    return (
-        file_digest(Path(origin)) if origin and not _is_installed(origin) and Path(origin).is_file() else None
-    )
+def _narrowed(value: Any, following: list[dis.Instruction]) -> Any:
+    """Of ``helpers.f``, only f counts. A module that is handed on counts with all that it holds."""
+    for step in takewhile(lambda step: step.opname in ("LOAD_ATTR", "LOAD_METHOD"), following):
+        if not (isinstance(value, ModuleType) and is_users(value.__name__)):
+            break
+        value = vars(value).get(step.argval, value)
+    return value
+
+
+def _imports(steps: list[dis.Instruction], package: str | None, seen: set[str]) -> Iterator[Any]:
+    """What a function imports for itself may not be loaded here, so the files stand for it."""
+    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname != "IMPORT_NAME":
+            continue
+        for member in members.argval or [""]:
+            with suppress(ImportError, ValueError, SyntaxError):
+                module = importlib.util.resolve_name("." * level.argval + step.argval, package)
+                for spec in _specs(f"{module}.{member}"):
+                    if spec.name not in seen:
+                        seen.add(spec.name)
+                        yield from _module_file(spec, seen)
+
+
+def _specs(path: str) -> Iterator[ModuleSpec]:
+    """The modules along a dotted path, found without running any. An installed one ends the path."""
+    first, *others = path.split(".")
+    spec = importlib.util.find_spec(first)
+    while spec:
+        yield spec
+        if not others or not spec.submodule_search_locations or is_installed(spec.origin or ""):
+            return
+        name = f"{spec.name}.{others.pop(0)}"
+        # Found by its last part alone, because the full name would need its parent to be loaded.
+        if spec := PathFinder.find_spec(name.rpartition(".")[2], list(spec.submodule_search_locations)):
+            spec.name = name
+
+
+def _module_file(spec: ModuleSpec, seen: set[str]) -> Iterator[Any]:
+    file = str(spec.origin)
+    if is_installed(file):
+        yield release(spec.name)
+    elif file.endswith(".py"):
+        code = compile(Path(file).read_bytes(), file, "exec", dont_inherit=True)
+        yield code
+        yield from _imports(_nested_steps(code), spec.parent, seen)
+    elif spec.has_location:
+        yield _library(file)
 
 
 def _object_parts(value: Any) -> Any:
@@ -170,14 +199,18 @@ def _object_parts(value: Any) -> Any:
     kind = type(value)
     if isinstance(value, _GENERATORS):
         return ()
+    if kind.__module__.startswith("scipy.sparse") and hasattr(kind, "tocoo"):  # a solve sorts and flags it
+        entries = value.tocoo(copy=True)
+        entries.sum_duplicates()
+        return entries.shape, entries.data, np.array(entries.coords, np.int64)
     if isinstance(value, property | cached_property):
         return [value.fget if isinstance(value, property) else value.func]
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
     if hasattr(value, "__self__") and hasattr(value, "__func__"):
         return value.__self__, value.__func__
-    if "__wrapped__" in getattr(value, "__dict__", ()):  # compiled or cached, as by Numba or lru_cache
-        return [value.__wrapped__]
+    if "__wrapped__" in getattr(value, "__dict__", ()) and not is_users(kind.__module__):
+        return [value.__wrapped__]  # compiled or cached, as by Numba or lru_cache
     try:
         reduced = value.__reduce_ex__(4)
     except Exception:  # a lock, a file, a handle into C

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from varilens._files import FilePath
-from varilens.runs.identity import file_digest
-from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, RunError, StudyError, ending
+from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, RunError, StudyError, ending, outcomes
 from varilens.runs.printed import Outputs, check_outputs, read_outputs
+from varilens.runs.sources import Watch, file_digest
 
 _STDOUT, _STDERR = "stdout.txt", "stderr.txt"
 _MAX_OUTPUT_BYTES = 256 * 1024**2
@@ -77,13 +77,21 @@ class Program:
             if is_file and _is_inside(path):
                 self._files[path] = path.absolute()
             self._command.append(str(path.absolute()) if is_file and not _is_inside(path) else part)
+        # A launcher such as mpirun finds the program proper on the PATH.
+        named = [
+            part if os.path.isabs(part) else shutil.which(part)  # noqa: PTH117
+            for part in self._command
+            if Path(part) not in self._files.keys() | written
+        ]
+        self._outside = [Path(part) for part in named if part and os.path.isfile(part)]  # noqa: PTH113
+        self.watch = Watch([*self._outside, *self._files.values(), *(templates or {}).values()])
 
     def identity(self) -> Any:
-        """All that decides the outputs, as far as we can see: the program, a script, and what is copied."""
-        programs = [Path(part) for part in self._command[:2] if part.startswith("/")]
+        """All that decides the outputs, as far as we can see: what the command names, and what is copied."""
+        self.watch.require_unchanged()
         return [
             self._given,
-            [file_digest(path) for path in programs if path.is_file()],
+            [file_digest(path) for path in self._outside],
             {str(name): file_digest(path) for name, path in self._files.items()},
             {str(name): text for name, text in self._templates.items()},
             str(self._output),
@@ -125,7 +133,7 @@ class Program:
             said = _tail(folder / _STDERR) or _tail(folder / _STDOUT)
             last = f": {said.splitlines()[-1].strip()[:200]}" if status and said else ""
             raise RunError(f"{error}{last}\nin {folder}\n{said}") from None
-        if self._keep == "failed":
+        if self._keep == "failed" and not isinstance(outcomes(outputs)[0], str):
             shutil.rmtree(folder, ignore_errors=True)
         return outputs
 

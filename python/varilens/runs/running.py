@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -19,9 +19,10 @@ from varilens.runs.executors import executor_pool
 from varilens.runs.identity import fingerprint
 from varilens.runs.job import Job
 from varilens.runs.outcome import Outcome, StudyError
-from varilens.runs.packing import pack
+from varilens.runs.packing import pack, refuse_while_loading
 from varilens.runs.program import Program
 from varilens.runs.results import Results, summary
+from varilens.runs.sources import Watch
 from varilens.runs.store import Store, open_store
 from varilens.runs.workers import LocalPool
 
@@ -67,11 +68,14 @@ def run(
     Returns:
         An array with a first axis of rows, or a data frame if the model names its outputs.
     """
+    refuse_while_loading()
     design = Design.of(X)
     job = Job.of(model, design, vectorized, "frame" if design.names and vectorized else "array")
     if progress is None:
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
-    runner = Runner(workers, executor, timeout, progress)
+    runner = Runner(
+        workers, executor, timeout, progress, model.watch if isinstance(model, Program) else Watch()
+    )
 
     def identity() -> str:
         return fingerprint(model.identity() if isinstance(model, Program) else model)
@@ -101,6 +105,7 @@ class Runner:
     executor: Any = None
     timeout: float | None = None
     progress: bool = False
+    watch: Watch = field(default_factory=Watch)
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -133,6 +138,8 @@ class Runner:
                 show = self._progress(stack, results.reused, len(design))
 
                 def keep(done: list[tuple[int, Outcome]]) -> None:
+                    if done:
+                        self.watch.require_unchanged()
                     if store is not None and done:
                         store.add((design.key(row), int(repeats[row]), outcome) for row, outcome in done)
                     for row, outcome in done:

@@ -8,11 +8,9 @@ import math
 import os
 import pickle
 import select
-import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -20,6 +18,7 @@ from multiprocessing.connection import Connection
 from numpy.typing import NDArray
 
 from varilens._execution import thread_count
+from varilens.runs import family
 from varilens.runs.design import Rows
 from varilens.runs.job import Reply
 from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, StudyError, ending
@@ -28,26 +27,20 @@ from varilens.runs.packing import unpack
 TICK = 0.1  # the longest that a pool's `collect` waits
 Finished = tuple[Rows, Reply | BaseException]
 
-_START = "import sys; sys.path[:] = sys.argv[3:]; import varilens.runs.workers as workers; workers.serve()"
+_START = "import sys; sys.path[:] = sys.argv[2:]; import varilens.runs.workers as workers; workers.serve()"
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _EXIT_SECONDS = 5.0
-_loading = False  # whether this process is a worker that is importing its model
 
 
 def serve() -> None:
     """The life of a worker: load the job, then answer batches until the connection closes."""
-    global _loading
-    channel, lifeline = map(int, sys.argv[1:3])
+    channel = int(sys.argv[1])
     del sys.argv[1:]
     os.set_inheritable(channel, False)
-    os.set_inheritable(lifeline, False)
     sys.stdout = sys.stderr
-    threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
     with Connection(channel) as connection, suppress(EOFError, ConnectionError):
         try:
-            _loading = True
             job = unpack(connection.recv_bytes())
-            _loading = False
             connection.send(None)
             while True:
                 connection.send_bytes(pickle.dumps(job.evaluate(*pickle.loads(connection.recv_bytes()))))
@@ -55,27 +48,27 @@ def serve() -> None:
             connection.send(error)
 
 
-def _die_with_parent(lifeline: int) -> None:
-    os.read(lifeline, 1)  # nothing is ever written, so this returns when the parent is gone
-    os.killpg(0, signal.SIGKILL)
-
-
 class _Worker:
     """One process, in a session of its own, so that stopping it stops all that the model has started."""
 
     def __init__(self, environment: dict[str, str]) -> None:
         ours, theirs = socket.socketpair()
-        lifeline, self._lifeline = os.pipe()
         self.connection = Connection(ours.detach())
-        with theirs, os.fdopen(lifeline):
+        with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _START, str(theirs.fileno()), str(lifeline), *map(str, sys.path)],
+                [sys.executable, "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # what a model prints must not mix with a command's result
-                pass_fds=(theirs.fileno(), lifeline),
+                pass_fds=[theirs.fileno()],
                 env=environment,
                 start_new_session=True,
             )
+        self._guard = subprocess.Popen(
+            [sys.executable, "-P", family.__file__, str(self.process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         self.has_job = self.ready = False
         self.rows: Rows | None = None
         self.deadline = math.inf
@@ -91,9 +84,9 @@ class _Worker:
             self.connection.close()
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(patience)
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-            os.close(self._lifeline)
+            family.kill_family(self.process.pid)
+            with self._guard:
+                self._guard.kill()
         return self.process.wait()
 
 
@@ -101,11 +94,6 @@ class LocalPool:
     """Up to ``slots`` workers with one batch each. ``timeout`` is in seconds for each row."""
 
     def __init__(self, packed: bytes, slots: int, timeout: float | None) -> None:
-        if _loading:
-            raise ValueError(
-                "importing the model's module starts runs of its own; put those under "
-                "if __name__ == '__main__'"
-            )
         self.slots = slots
         self._packed, self._timeout = packed, timeout or math.inf
         share = str(max(thread_count(None) // slots, 1))

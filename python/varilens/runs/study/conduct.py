@@ -42,7 +42,7 @@ def conduct(study: Study, retry_failed: bool, same_model: bool, progress: bool) 
         raise ValueError(
             f"design.runs is {plan.runs:,}, which is more than design.max_runs, {plan.max_runs:,}"
         )
-    runner = Runner(study.workers, study.scheduler, study.timeout, progress)
+    runner = Runner(study.workers, study.scheduler, study.timeout, progress, model.watch)
     job = Job.of(model.call, Design.of(labelled(inputs, inputs.sample(1, "random", 0))), model.vectorized)
     say: Callable[[str], object] = (lambda line: print(line, file=sys.stderr)) if progress else str
 

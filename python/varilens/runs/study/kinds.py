@@ -5,16 +5,17 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
 from varilens.inputs import Inputs
-from varilens.runs.identity import file_digest, fingerprint
+from varilens.runs.identity import fingerprint
 from varilens.runs.outcome import RunError, reason_for
 from varilens.runs.program import Program
 from varilens.runs.server import UMBridge
+from varilens.runs.sources import Watch, file_digest
 from varilens.runs.study.section import Section
 
 
@@ -25,6 +26,7 @@ class Model:
     fingerprint: str
     vectorized: bool = False
     output_names: tuple[str, ...] = ()  # for a model that does not name them itself
+    watch: Watch = field(default_factory=Watch)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def _function(section: Section, inputs: Inputs) -> Model:
     with section.blaming("files"):
         digests = [file_digest(Path(file)) for file in files]
     vectorized = section.get("vectorized", bool, False)
-    return Model(function, inputs, fingerprint(function, digests), vectorized, _output_names(section))
+    return Model(
+        function, inputs, fingerprint(function, digests), vectorized, _output_names(section), Watch(files)
+    )
 
 
 def _imported(place: str) -> Any:
@@ -127,7 +131,7 @@ def _program(section: Section, inputs: Inputs, folder: Path) -> Model:
             keep=section.entries.get("keep", "all"),
         )
         program.require_inputs(inputs.names)
-    return Model(program, inputs, fingerprint(program.identity()))
+    return Model(program, inputs, fingerprint(program.identity()), watch=program.watch)
 
 
 def _server(section: Section, inputs: Inputs) -> Model:
@@ -157,9 +161,11 @@ def _mesh(section: Section, inputs: Inputs | None) -> Model:
         problem = build(mesh, inputs=inputs, **given)
         inputs = problem.inputs
     quantities = ["frequency", "eigenvalue"][:: 1 if physics == "elasticity" else -1]
-    return _spectrum(
-        section, problem, inputs, quantities, [file_digest(Path(path)), scale, tags, physics, given]
-    )
+    # The mesh as it was read, because its file may only point to others.
+    arrays: list[Any] = [mesh.points, mesh.cells, *mesh.regions.values(), *mesh.boundaries.values()]
+    groups = [list(map(str, each)) for each in (mesh.regions, mesh.boundaries)]
+    source = [[array.astype("<f8").tobytes() for array in arrays], groups, physics, given]
+    return _spectrum(section, problem, inputs, quantities, source)
 
 
 def _matrices(section: Section, inputs: Inputs) -> Model:
