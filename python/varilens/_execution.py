@@ -4,7 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
+from typing import Any
 
 MAX_THREADS = 1024
 
@@ -20,17 +22,20 @@ def thread_count(threads: int | None) -> int:
     return int(threads)
 
 
+@cache
+def _blas_libraries() -> Any:
+    """NumPy's and SciPy's BLAS. Finding them takes over a millisecond, so it is done once."""
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be bounded
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 @contextmanager
 def blas_threads(threads: int | None) -> Iterator[int]:
-    """Bound NumPy's and SciPy's BLAS to ``threads``, and give the resolved count.
-
-    Finding the libraries takes about a millisecond, so keep this off paths that call no BLAS.
-    """
-    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be bounded
-    from threadpoolctl import threadpool_limits
-
+    """Bound NumPy's and SciPy's BLAS to ``threads``, and give the resolved count."""
     count = thread_count(threads)
-    with threadpool_limits(count, user_api="blas"):
+    with _blas_libraries().limit(limits=count):
         yield count
 
 
