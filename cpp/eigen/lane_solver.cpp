@@ -6,9 +6,10 @@ namespace varilens::eigen {
 namespace {
 
 // Ritz values have errors of epsilon times the largest, so the wanted ones must stay within this ratio of it.
-constexpr double usable_range = 1e-4;
+constexpr double usable_range = 5e-4;
 constexpr double shape_tolerance = 1e-11;
 constexpr int shift_attempts = 4;
+constexpr int max_passes = 4;
 
 }  // namespace
 
@@ -44,12 +45,16 @@ template <class P>
 Mask<P> LaneSolver<P>::solve(MatrixView<const double> samples) {
   Mask<P> active = matrices_.assign(samples);
   if (!matrices_.pencil().constant_mass) active = active && factor_.mass_is_semidefinite();
-  const Mask<P> converged = iterate(find_shift(active));
-  return any(converged) ? finish(converged) : converged;
+  guess_shift();
+  for (int pass = 1;; ++pass) {
+    active = factorize(active);
+    if (const auto converged = iterate(active, pass < max_passes))
+      return any(*converged) ? finish(*converged) : *converged;
+  }
 }
 
 template <class P>
-Mask<P> LaneSolver<P>::find_shift(Mask<P> active) {
+void LaneSolver<P>::guess_shift() {
   const auto estimate = [&](const Pilot::Energies& mode) {
     return matrices_.combine(mode.stiffness) / matrices_.combine(mode.mass);
   };
@@ -59,20 +64,44 @@ Mask<P> LaneSolver<P>::find_shift(Mask<P> active) {
   const bool positive = pilot_.starts_clearly_above_zero();
   // Within one cluster, such as the zero modes, the spread is only round-off.
   const bool one_cluster = pilot_.values.back() - pilot_.values.front() <= 1e-6 * pilot_distance;
-  P distance = one_cluster ? splat<P>(pilot_distance) : 0.1 * spread;
+  distance_ = one_cluster ? splat<P>(pilot_distance) : 0.1 * spread;
   // Zero is safe whatever the parameters do to the scale, so leave it only for a spectrum that starts far
   // above.
-  shift_ = positive ? lane_max(lowest - 20 * distance, P{}) : lowest - distance;
+  shift_ = positive ? lane_max(lowest - 20 * distance_, P{}) : lowest - distance_;
+}
+
+// Steps the shift down in the lanes where it lies inside the spectrum. Returns those that have a factor.
+template <class P>
+Mask<P> LaneSolver<P>::factorize(Mask<P> active) {
   for (int attempt = 1;; ++attempt) {
     const Mask<P> definite = factor_.factorize(shift_);
     if (attempt == shift_attempts || !any(active && !definite)) return active && definite;
-    shift_ = definite ? shift_ : shift_ > 0 && positive ? P{} : shift_ - 4 * distance;
-    distance *= 8;
+    const Mask<P> try_zero = shift_ > 0 && splat<P>(pilot_.values.front()) > 0;
+    shift_ = definite ? shift_ : try_zero ? P{} : shift_ - 4 * distance_;
+    distance_ *= 8;
   }
 }
 
+// The pilot misjudges samples that are unlike it. Seen from too far, the wanted eigenvalues converge slowly;
+// from too near, the lowest drowns the others. Tells whether any shift has moved.
 template <class P>
-Mask<P> LaneSolver<P>::iterate(Mask<P> active) {
+bool LaneSolver<P>::correct_shift(Mask<P> active, Mask<P> converged) {
+  const P nearest = 1 / ritz_values_[0];
+  const auto spread_to = [&](int i) {
+    return 1 / lane_max(ritz_values_[i], 1e-12 * ritz_values_[0]) - nearest;
+  };
+  const Mask<P> too_near = active && !in_range();
+  const Mask<P> too_far = active && !converged && nearest > 4 * spread_to(k_);
+  const P distance =
+      too_near ? 30 * usable_range * spread_to(k_ - 1) : lane_max(0.1 * spread_to(k_), 1e-4 * nearest);
+  distance_ = too_near || too_far ? distance : distance_;
+  shift_ = too_near || too_far ? shift_ + nearest - distance : shift_;
+  return any(too_near || too_far);
+}
+
+// Returns the lanes that converged, or nothing if it has moved a shift and must start again.
+template <class P>
+std::optional<Mask<P>> LaneSolver<P>::iterate(Mask<P> active, bool may_move) {
   const Tridiagonal<P>& tridiagonal = lanczos_.tridiagonal();
   const int last_step = max_steps(matrices_.pencil(), k_);
   lanczos_.start(pilot_.start);
@@ -89,12 +118,14 @@ Mask<P> LaneSolver<P>::iterate(Mask<P> active) {
 
     tridiagonal.largest(ritz_values_);
     active = active && lanczos_.sound();
+    if (steps == size_ && may_move && correct_shift(active, active)) return std::nullopt;
     if (steps == size_) return active && in_range();
     if (!counted) {
       const P last = ritz_values_[k_ - 1];
       cut = last - lane_max(0.5 * (last - ritz_values_[k_]), 1e-3 * last);
     }
     Mask<P> converged = enclosed(cut);
+    if (std::exchange(may_move, false) && correct_shift(active, converged)) return std::nullopt;
     if (!counted && (steps == last_step || !any(active && !converged))) {
       const Pivots<P> pivots = factor_.count_below(shift_ + 1 / cut);
       counted = true;
@@ -164,15 +195,16 @@ bool LaneSolver<P>::find_ritz_vectors(Mask<P> active) {
 template <class P>
 Mask<P> LaneSolver<P>::finish(Mask<P> settled) {
   const int steps = lanczos_.tridiagonal().size();
+  const P may_be_zero = lane_max(matrices_.highest_floor(), -1e-3 * shift_);
   bool have_ritz_vectors = shapes_wanted_ && steps < size_;
   for (int i = 0; i < k_; ++i) {
     const P error = ritz_error() / (ritz_values_[i] * ritz_values_[i]);
     values_[i] = shift_ + 1 / ritz_values_[i];
     if (pilot_.values[i] == 0) values_[i] = snap_to_zero(values_[i], error);
     const P size = lane_abs(values_[i]);
-    // A value that is small beside the shift is judged by the round-off floor, and that needs its shape.
+    // A value near zero is judged by the round-off floor, and that needs its shape.
     const Mask<P> small =
-        settled && (pilot_.values[i] == 0 ? size > 0 : error > tolerance_ * size || size < -1e-3 * shift_);
+        settled && (pilot_.values[i] == 0 ? size > 0 : error > tolerance_ * size || size < may_be_zero);
     if (!shapes_wanted_ && !any(small)) continue;
     if (!std::exchange(have_ritz_vectors, true)) find_ritz_vectors(settled);
     shapes_.resize(Index{k_} * size_);

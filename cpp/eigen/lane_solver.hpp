@@ -1,6 +1,8 @@
 // The quick solver: one sample in each lane, guided by a sample that the careful solver has settled.
 #pragma once
 
+#include <optional>
+
 #include "eigen/factor.hpp"
 #include "eigen/lanczos.hpp"
 #include "eigen/modes.hpp"
@@ -42,8 +44,10 @@ class LaneSolver {
 
  private:
   static int max_steps(const Pencil& pencil, int k);
-  Mask<P> find_shift(Mask<P> active);
-  Mask<P> iterate(Mask<P> active);
+  void guess_shift();
+  Mask<P> factorize(Mask<P> active);
+  bool correct_shift(Mask<P> active, Mask<P> converged);
+  std::optional<Mask<P>> iterate(Mask<P> active, bool may_move);
   Mask<P> in_range() const;
   Mask<P> enclosed(P cut) const;
   bool find_ritz_vectors(Mask<P> active);
@@ -60,6 +64,7 @@ class LaneSolver {
   Factor<P> factor_;
   Lanczos<P> lanczos_;
   P shift_{};
+  P distance_{};           // that the shift should keep below the spectrum
   Buffer<P> ritz_values_;  // k + 1, descending
   Buffer<P> ritz_vectors_;
   Buffer<P> values_;

@@ -95,6 +95,14 @@ class Matrices {
     return 4 * epsilon * sum;
   }
 
+  // Generously above that floor for any mode of a semidefinite K. Infinite if an unknown has no mass.
+  P highest_floor() const {
+    P ratio{};
+    for (int i = 0; i < pencil_.size(); ++i)
+      ratio = lane_max(stiffness_diagonal(i) / mass_diagonal(i), ratio);
+    return 1e4 * epsilon * ratio;
+  }
+
   // A quick proof that M is positive semidefinite; it covers lumped masses and linear triangles.
   Mask<P> mass_is_diagonally_dominant(P* off_diagonal) const {
     const AffineMatrix& pattern = pencil_.mass;

@@ -206,3 +206,12 @@ def test_samples_of_different_kinds_share_a_sweep(chain):
     expected = np.outer(X[:, 0], free_chain_spectrum(150)[:5]) + X[:, 1:]
     scale = X[:, :1]
     np.testing.assert_allclose(problem.eigenvalues(X, 5) / scale, expected / scale, rtol=1e-10, atol=16 * EPS)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_a_support_that_vanishes_within_a_sweep_leaves_exact_zeros(chain, k):
+    bodies = sp.block_diag([chain(np.random.default_rng(seed).uniform(1, 2, 60)) for seed in (0, 1)])
+    supports = sp.diags_array(1.0 * (np.arange(122) % 61 == 0))
+    X = np.tile([[1e-9], [0], [1e-18], [1e-16]], (3, 1))
+    values = vl.Eigenproblem([bodies, supports]).eigenvalues(X, k)
+    np.testing.assert_allclose(values, np.tile(np.where(X == 1e-9, X / 61, 0), k), rtol=1e-4)

@@ -71,13 +71,10 @@ class Pencil:
         progress: Callable[[int], object] | None = None,
     ) -> Solution:
         try:
-            return Solution(
-                *self.kernel.sweep(samples, k, tolerance, vectors, derivatives, threads, progress)
-            )
-        except kernels.Unsolvable as failure:
-            cause, row, finite = failure.args
-        if cause != "no_definite_shift" or self.size > MAX_CONDENSED:
-            raise UnsolvableError(cause, row if self.parameters else None, finite)
+            return self._sweep(samples, k, tolerance, vectors, derivatives, threads, progress)
+        except UnsolvableError as error:
+            if error.cause != "no_definite_shift" or self.size > MAX_CONDENSED:
+                raise
         solution = Solution(
             *(np.empty((len(samples), k, *last)) for last in ([], [self.size * vectors], [self.parameters]))
         )
@@ -104,6 +101,13 @@ class Pencil:
             row = None if error.row is None else first_row + error.row
             raise UnsolvableError(error.cause, row, error.finite) from None
 
+    def _sweep(self, *arguments: Any) -> Solution:
+        try:
+            return Solution(*self.kernel.sweep(*arguments))
+        except kernels.Unsolvable as failure:
+            cause, row, finite = failure.args
+            raise UnsolvableError(cause, row if self.parameters else None, finite) from None
+
     def _solve_condensed(self, sample: FloatArray, k: int) -> tuple[FloatArray, FloatArray]:
         K, M = (matrix.toarray() for matrix in self.at(sample))
         basis = free_motions(K, M)
@@ -111,7 +115,7 @@ class Pencil:
             raise UnsolvableError("too_few_finite", finite=basis.shape[1])
         condensed = [basis.T @ matrix @ basis for matrix in (K, M)]
         pencil = Pencil(*pencil_terms(*((matrix + matrix.T) / 2 for matrix in condensed)))
-        values, vectors, _ = pencil.solve(np.empty((1, 0)), k, 1, vectors=True)
+        values, vectors, _ = pencil._sweep(np.empty((1, 0)), k, TOLERANCE, True, False, 1, None)
         return values[0], vectors[0] @ basis.T
 
 

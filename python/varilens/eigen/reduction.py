@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varilens._checks import FloatArray, RandomState, whole_number
+from varilens._checks import FloatArray, RandomState, generator, whole_number
 from varilens._execution import blas_threads
 from varilens.eigen.errors import UnsolvableError
 from varilens.eigen.pencil import Pencil, Solution
@@ -17,6 +17,7 @@ from varilens.inputs import Inputs
 
 MIN_RTOL = 1e-9
 _ROUND = 32  # full solves
+_SPARE_MODES = 3  # past the k-th, since elsewhere in the box they may drop below it
 _CANDIDATES = 256
 _CLIMBERS = 8
 _TAIL = 1e-3  # an unbounded input's corners are its quantiles this far from 0 and 1
@@ -44,7 +45,7 @@ class _Builder:
         self, pencil: Pencil, inputs: Inputs, k: int, rtol: float, random_state: RandomState, threads: int
     ) -> None:
         self.pencil, self.inputs, self.k, self.rtol, self.threads = pencil, inputs, k, rtol, threads
-        self.random = np.random.default_rng(random_state)
+        self.random = generator(random_state)
         self.box = input_box(inputs)
         self.solves = 1
 
@@ -57,7 +58,7 @@ class _Builder:
             wanted = 2 * wanted + 6
             solution = self.solve(centre, wanted)
         self.snapshots = Snapshots(pencil, centre[0], solution, rtol)
-        self.snapshots.add(solution.values[:, :k], solution.vectors[:, :k])
+        self.snapshots.add(solution, k)
 
     def solve(self, X: FloatArray, wanted: int) -> Solution:
         try:
@@ -78,10 +79,11 @@ class _Builder:
         )
         return 32 * np.finfo(float).eps * np.einsum("skn,skn,sn->sk", vectors, vectors, diagonals)
 
-    def full_solves(self, X: FloatArray) -> tuple[_Reference, FloatArray]:
+    def full_solves(self, X: FloatArray) -> tuple[_Reference, Solution]:
         self.solves += len(X)
-        values, vectors, _ = self.solve(X, self.k)
-        return _Reference(X, values, self.floors(X, vectors)), vectors
+        solution = self.solve(X, self.k + _SPARE_MODES + self.k // 4)
+        values, vectors = solution.values[:, : self.k], solution.vectors[:, : self.k]
+        return _Reference(X, values, self.floors(X, vectors)), solution
 
     def larger_basis(self, model: ReducedBasis, X: FloatArray) -> _Reference:
         return _Reference(X, model._better_eigenvalues(X, self.threads), self.central_floors)
@@ -149,10 +151,10 @@ class _Builder:
     def build(self, max_solves: int) -> ReducedBasis:
         batch = min(_ROUND, (max_solves - 1) // 2)
         spots = self.random.permutation(self.weak_spots())[: min(max_solves // 4, max_solves - 1 - 2 * batch)]
-        fresh, vectors = self.full_solves(np.concatenate([self.draw(batch), spots]))
+        fresh, solution = self.full_solves(np.concatenate([self.draw(batch), spots]))
         seen = fresh
         while True:
-            self.snapshots.add(fresh.values, vectors)
+            self.snapshots.add(solution, self.k)
             model = ReducedBasis(self.inputs, self.k, self.rtol)
             model._describe(self.box, [self.k], self.inputs, self.inputs.names)
             model.stiffness_, model.mass_ = self.snapshots.projected()
@@ -161,7 +163,7 @@ class _Builder:
 
             worst = self.worst_samples(model, batch // 2)
             worst = worst[~(worst[:, None] == seen.X).all(axis=2).any(axis=1)]
-            fresh, vectors = self.full_solves(np.concatenate([worst, self.draw(batch - len(worst))]))
+            fresh, solution = self.full_solves(np.concatenate([worst, self.draw(batch - len(worst))]))
             seen = _Reference(*map(np.concatenate, zip(seen, fresh, strict=True)))
             trial_size, size = model.size_, self.least_size(model, seen)
             model.size_ = min(size, columns)
@@ -170,7 +172,9 @@ class _Builder:
             # clearly better, which the error estimate relies on.
             reserve_error = self.errors(model, model._reserve_size(), fresh).max()
             settled = size <= min(1.1 * trial_size + 2, columns) and reserve_error <= 0.15 * self.rtol
-            if settled or self.solves + batch > max_solves:
+            # Only full solves can find a mode that both bases lack, so enough corners must have had one.
+            explored = self.solves >= 3 * 2 ** len(self.inputs)
+            if (settled and explored) or self.solves + batch > max_solves:
                 break
         # The last search was for the weak spots of a smaller size, so the final one gets its own.
         worst = self.worst_samples(model, _CLIMBERS)

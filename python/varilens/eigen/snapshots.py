@@ -39,8 +39,11 @@ class Snapshots:
         self._weighted = np.empty((0, pencil.size))  # orthogonal rows, as long as their singular values
         self._energies = np.empty(0)
 
-    def add(self, values: FloatArray, vectors: FloatArray) -> None:
+    def add(self, solution: Solution, k: int) -> None:
+        """Modes past the k-th weigh just enough to show in the larger basis that estimates the error."""
+        values, vectors, _ = solution
         weights = 1 / np.sqrt(np.maximum(np.abs(values), self.least_value))
+        weights[:, k:] *= np.sqrt(self._rtol)
         fresh = (vectors * weights[..., None]).reshape(-1, self._pencil.size)
         negligible = 1e-4 * self._rtol
         while True:
