@@ -62,7 +62,7 @@ class Inputs:
         distributions: Mapping[str, Any] | Sequence[Any],
         groups: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        if isinstance(distributions, list | tuple | np.ndarray):
+        if isinstance(distributions, list | tuple) or getattr(distributions, "ndim", 0) == 2:
             distributions = _by_name(_numbered(len(distributions)), distributions)
         if not isinstance(distributions, Mapping) or not distributions:
             raise ValueError(f"inputs need a dict from names to distributions, not {distributions!r}")

@@ -1,6 +1,5 @@
 """Andreev's eigenvalue problem: diffusion on a square whose blocks have uncertain conductivities."""
 
-
 import numpy as np
 
 from varilens import fem

@@ -23,7 +23,9 @@ class KnownModel:
     total_order: FloatArray
 
     def __call__(self, X: Any) -> Any:
-        if hasattr(X, "items") and all(np.ndim(value) == 0 for _, value in X.items()):  # one named row
+        if (
+            hasattr(X, "items") and len(X) and all(np.ndim(value) == 0 for _, value in X.items())
+        ):  # one named row
             return float(self({name: [value] for name, value in X.items()})[0])
         if np.ndim(X) == 1:
             return float(self([list(X)])[0])

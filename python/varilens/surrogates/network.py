@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from varilens._checks import FloatArray, RandomState, whole_number
+from varilens._checks import FloatArray, RandomState, generator, whole_number
 from varilens._core import network as kernels
 from varilens._execution import progress_bar
 from varilens.inputs import Inputs
@@ -84,9 +84,9 @@ class ReLUNetwork(Surrogate):
 
         X, x_mean, x_spread = scaled(X)
         Y, y_mean, y_spread = scaled(Y)
-        generator = np.random.default_rng(self.random_state)
-        layers = [generator.uniform(-1, 1, shape) / np.sqrt(shape[0] - 1) for shape in shapes]
-        seed = int(generator.integers(2**63))
+        random = generator(self.random_state)
+        layers = [random.uniform(-1, 1, shape) / np.sqrt(shape[0] - 1) for shape in shapes]
+        seed = int(random.integers(2**63))
         with progress_bar(self.progress, epochs, "training", "epochs") as progress:
             layers, losses = kernels.train(layers, gain * X, Y, epochs, rate, share, seed, progress)
         diverged = epochs > 0 and not losses[-1] <= 10 * min(losses[0], 1) + 10 * np.abs(Y).mean()

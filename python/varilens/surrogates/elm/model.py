@@ -225,6 +225,5 @@ def _held_out(X: FloatArray, rng: np.random.Generator, choosing: bool) -> NDArra
 
 
 def _has_text(X: Any) -> bool:
-    return isinstance(X, np.ndarray | list) and any(
-        isinstance(row, str) for row in np.asarray(X[:1], object).flat
-    )
+    has_rows = isinstance(X, list) or (isinstance(X, np.ndarray) and X.ndim > 0)
+    return has_rows and any(isinstance(cell, str) for cell in np.asarray(X[:1], object).flat)

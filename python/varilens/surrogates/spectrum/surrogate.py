@@ -7,7 +7,7 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
-from varilens._checks import FloatArray, RandomState
+from varilens._checks import FloatArray, RandomState, generator
 from varilens._execution import blas_threads, progress_bar, thread_count
 from varilens.inputs import Inputs
 from varilens.surrogates._columns import standardized
@@ -55,19 +55,19 @@ class SpectrumSurrogate(Surrogate):
     def _fit(self, X: FloatArray, Y: FloatArray) -> None:
         X = self._one_hot(X)
         _check_runs(X, Y)
-        generator = np.random.default_rng(self.random_state)
-        order = _shuffled(X, generator)
+        random = generator(self.random_state)
+        order = _shuffled(X, random)
         X, Y = X[order], Y[order]
         # A descent magnifies round-off, and BLAS rounds differently on each number of threads.
         with blas_threads(1):
             self.monomials_ = choose_monomials(X, standardized(Y)[0])
             components = principal_components(self.monomials_.basis().tabulate(X, 1))
             self.clusters_ = _find_clusters(components, Y)
-            self.blocks_ = self._learn_blocks(components, Y, generator)
+            self.blocks_ = self._learn_blocks(components, Y, random)
         self.errors_ = np.concatenate([block.errors for block in self.blocks_])
 
     def _learn_blocks(
-        self, components: Components, Y: FloatArray, generator: np.random.Generator
+        self, components: Components, Y: FloatArray, random: np.random.Generator
     ) -> list[Block]:
         parts = [
             part
@@ -86,7 +86,7 @@ class SpectrumSurrogate(Surrogate):
             progress_bar(self.progress, len(parts), "fitting", "matrices") as progress,
         ):
             try:
-                for block in pool.map(learn, parts, generator.spawn(len(parts))):
+                for block in pool.map(learn, parts, random.spawn(len(parts))):
                     blocks.append(block)
                     if progress:
                         progress(len(blocks))
@@ -112,9 +112,9 @@ class SpectrumSurrogate(Surrogate):
         return Y
 
 
-def _shuffled(X: FloatArray, generator: np.random.Generator) -> NDArray[np.intp]:
+def _shuffled(X: FloatArray, random: np.random.Generator) -> NDArray[np.intp]:
     """A random order with repeated points together, so that no held-out run has a twin that is fitted."""
-    order = generator.permutation(len(X))
+    order = random.permutation(len(X))
     _, first, point = np.unique(X[order], axis=0, return_index=True, return_inverse=True)
     return order[np.argsort(first[point.ravel()], kind="stable")]
 
