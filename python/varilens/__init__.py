@@ -1,10 +1,10 @@
-"""Which inputs of an expensive model matter, and what can stand in for it.
+"""Which inputs of an expensive model matter, and what can stand in for it."""
 
-Names are imported on first use, so that a program pays only for the parts that it calls.
-"""
+from typing import TYPE_CHECKING
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from varilens._lazy import exporter
+
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from varilens import fem as fem
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from varilens.indices import SobolResult as SobolResult
     from varilens.inputs import Inputs as Inputs
     from varilens.runs import run as run
-    from varilens.sensitivity import analyze as analyze
-    from varilens.sensitivity import monte_carlo as monte_carlo
+    from varilens.sensitivity.analysis import analyze as analyze
+    from varilens.sensitivity.sampling import monte_carlo as monte_carlo
     from varilens.surrogates import ELM as ELM
     from varilens.surrogates import ReLUNetwork as ReLUNetwork
     from varilens.surrogates import Smolyak as Smolyak
@@ -32,29 +32,17 @@ _HOMES = {
     "Smolyak": "surrogates",
     "SobolResult": "indices",
     "SpectrumSurrogate": "surrogates",
-    "analyze": "sensitivity",
+    "analyze": "sensitivity.analysis",
     "load": "surrogates",
-    "monte_carlo": "sensitivity",
+    "monte_carlo": "sensitivity.sampling",
     "read_table": "tables",
     "run": "runs",
+    "fem": "fem",
+    "models": "models",
 }
-_SUBPACKAGES = ("fem", "models")
 
-__all__ = [*_HOMES, *_SUBPACKAGES]
-
-
-def __getattr__(name: str) -> Any:
-    value: Any
-    if name in _HOMES:
-        value = getattr(import_module(f"varilens.{_HOMES[name]}"), name)
-    elif name in _SUBPACKAGES:
-        value = import_module(f"varilens.{name}")
-    elif name == "__version__":
-        value = import_module("importlib.metadata").version("varilens")
-    else:
-        raise AttributeError(f"module 'varilens' has no attribute {name!r}")
-    globals()[name] = value
-    return value
+__all__ = list(_HOMES)
+__getattr__ = exporter(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

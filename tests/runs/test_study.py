@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import varilens as vl
 from varilens.cli import main
-from varilens.runs.study import read_study
+from varilens.runs.study.file import read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 KEPT = Path(__file__).parent / "kept"

@@ -37,7 +37,8 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> None:
     from varilens._files import write_whole
     from varilens.report import write_report
-    from varilens.runs.study import conduct, read_study
+    from varilens.runs.study.conduct import conduct
+    from varilens.runs.study.file import read_study
 
     path = arguments.study.absolute()
     with chdir(path.parent):

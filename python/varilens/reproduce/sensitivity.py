@@ -15,7 +15,7 @@ from varilens import models
 from varilens._checks import FloatArray
 from varilens.indices import SobolResult
 from varilens.reproduce._table import table
-from varilens.sensitivity import analyze
+from varilens.sensitivity.analysis import analyze
 from varilens.surrogates import ELM
 
 SLIDES_ALPHA, SLIDES_SPARSITY = 1e-4, 0.9

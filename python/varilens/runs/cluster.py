@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 try:
     import distributed
 except ImportError:
-    raise ValueError("a Dask cluster needs the extra: pip install 'varilens[dask]'") from None
+    raise ValueError("a Dask cluster needs the extra [dask]: pip install distributed") from None
 
 from varilens.runs.design import Rows
 from varilens.runs.executors import FuturePool, Parcel

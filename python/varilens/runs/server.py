@@ -41,7 +41,7 @@ class UMBridge:
         try:
             import umbridge
         except ImportError:
-            raise StudyError("a UM-Bridge model needs the extra: pip install 'varilens[umbridge]'") from None
+            raise StudyError("a UM-Bridge model needs the extra [umbridge]: pip install umbridge") from None
         try:
             offered = umbridge.supported_models(self.url)
             name = offered[0] if self.name is None and len(offered) == 1 else self.name

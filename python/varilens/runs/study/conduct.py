@@ -18,7 +18,7 @@ from varilens.runs.results import Results, summary
 from varilens.runs.running import Runner
 from varilens.runs.store import Store, open_store
 from varilens.runs.study.file import Study, labelled
-from varilens.sensitivity import analyze
+from varilens.sensitivity.analysis import analyze
 from varilens.tables import write_table
 
 _GROWTH = 1.5
