@@ -51,7 +51,12 @@ def network(X, Y, hidden, epochs, seed):
 
 # Each call, with arguments that are valid.
 CALLS = {
-    "Inputs": (lambda bounds, n, seed: vl.Inputs(bounds).sample(n, "lhs", seed), Y[:3] + [0, 1], 5, 0),
+    "Inputs": (
+        lambda bounds, n, seed: vl.Inputs(bounds).sample(n, "lhs", seed),
+        POINTS[:2] + np.arange(2) * 5,
+        5,
+        0,
+    ),
     "Inputs.from_data": (lambda X: vl.Inputs.from_data(X).sample(3, random_state=0), X),
     "Inputs.encode": (INPUTS.encode, X),
     "analyze": (lambda X, y, seed: vl.analyze(X, y, None, seed).total_order, X[:20], Y[:20, 0], 0),

@@ -23,9 +23,8 @@ class KnownModel:
     total_order: FloatArray
 
     def __call__(self, X: Any) -> Any:
-        if (
-            hasattr(X, "items") and len(X) and all(np.ndim(value) == 0 for _, value in X.items())
-        ):  # one named row
+        is_named_row = hasattr(X, "items") and {np.ndim(value) for _, value in X.items()} == {0}
+        if is_named_row:
             return float(self({name: [value] for name, value in X.items()})[0])
         if np.ndim(X) == 1:
             return float(self([list(X)])[0])
