@@ -214,11 +214,39 @@ def test_an_unlikely_interaction_is_found(function, shape, seed, bound):
     assert vl.analyze(X, function(X.T)).unexplained < bound
 
 
-@pytest.mark.parametrize("law", [stats.gumbel_r(), stats.geom(0.05)], ids=["gumbel", "geometric"])
-def test_intervals_allow_for_a_curve_that_runs_wild_in_a_tail(law):
-    inputs = vl.Inputs([law, law, (-1, 1), law])
-    X = inputs.sample(600, random_state=0)
-    waves = np.sin(1.5 * (X[:, :2] - law.mean()) / law.std())
-    waves -= np.sin(1.5 * (law.ppf((np.arange(20_000) + 0.5) / 20_000) - law.mean()) / law.std()).mean()
-    result = vl.analyze(X, waves[:, 0] * (1 + X[:, 2]) + waves[:, 1] / 2, inputs)
-    assert holds(result.total_order_interval, np.array([16, 3, 4, 0]) / 19)
+def ramp(z):
+    return np.maximum(z, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("law", "curve", "bound"),
+    [
+        (stats.gumbel_r(), lambda z: np.sin(1.5 * z), 1e-2),
+        (stats.geom(0.05), lambda z: np.sin(1.5 * z), 2e-2),
+        (stats.weibull_min(0.8), lambda z: np.sin(1.5 * z), 2e-2),
+        (stats.t(5), lambda z: np.exp(-z * z), 1e-4),
+        (stats.lognorm(1.2), lambda z: np.exp(-z * z), 1e-3),
+        (stats.lognorm(1.2), ramp, 5e-3),
+        (stats.t(5), ramp, 5e-3),
+        (stats.lognorm(0.8), np.square, 1e-4),
+    ],
+)
+def test_curves_do_not_run_wild_in_a_long_tail(law, curve, bound, tmp_path):
+    inputs = vl.Inputs([law, (-1, 1), (-1, 1), law])
+    X = inputs.sample(500, random_state=3)
+    scores = np.linspace(-8, 8, 20_001)
+    weights = stats.norm.pdf(scores) / stats.norm.pdf(scores).sum()
+    everywhere = curve((law.isf(stats.norm.sf(scores)) - law.mean()) / law.std())
+    mean = weights @ everywhere
+    effect = (curve((X[:, 0] - law.mean()) / law.std()) - mean) / np.sqrt(weights @ (everywhere - mean) ** 2)
+    Y = np.column_stack([effect * (1 + X[:, 2]) + np.sqrt(3) * X[:, 1], X[:, 0] + X[:, 3]])
+    first, total = np.array([[3, 3, 0, 0], [4, 3, 1, 0]]) / 7
+
+    result = vl.analyze(X, Y, inputs)
+    assert error(result.output(0), first, total) < bound
+    assert holds(result.total_order_interval[0] + [-1e-4, 1e-4], total)
+    assert_allclose(result.total_order[1], [0.5, 0, 0, 0.5], atol=1e-6)  # it keeps its own functions
+    result.surrogate.save(tmp_path / "fit.vls")
+    loaded = vl.load(tmp_path / "fit.vls")
+    assert_allclose(loaded.predict(X), result.surrogate.predict(X))
+    assert_allclose(loaded.sobol().total_order, result.total_order)

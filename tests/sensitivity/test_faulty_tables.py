@@ -250,3 +250,50 @@ def test_one_at_a_time_designs_cannot_see_interactions(inputs):
     X = 0.5 + np.kron(np.eye(3), np.linspace(-0.5, 0.5, 20)[:, None])
     result = vl.analyze(X, X[:, 0] + 20 * (X[:, 1] - 0.5) * (X[:, 2] - 0.5), inputs)
     assert "one at a time" in result.verdict
+
+
+@pytest.mark.parametrize("slope", [0.3, 3, 3000], ids=["weak", "strong", "monotone"])
+def test_a_swept_input_is_no_row_number(X, slope):
+    steps = np.arange(1, RUNS + 1)
+    result = vl.analyze(np.column_stack([X, steps]), X[:, 0] + slope * steps / RUNS)
+    parts = np.array([X[:, 0].var(), 0, 0, (slope * steps / RUNS).var()])
+    assert result.warnings == []
+    assert_allclose(result.total_order, parts / parts.sum(), atol=1e-6)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_row_numbers_do_not_explain_noise(X, rng, ordered):
+    y = model(X) + 0.3 * rng.normal(size=RUNS)
+    rows = np.argsort(y) if ordered else np.arange(RUNS)
+    result = vl.analyze(np.column_stack([X[rows], np.arange(RUNS)]), y[rows])
+    assert result.total_order[3] == 0
+
+
+@pytest.mark.parametrize("labels", [("ok", "failed"), (0, 139)])
+def test_a_column_of_statuses_is_no_cause_of_failure(X, clean, labels):
+    failed = np.arange(RUNS) % 10 == 0
+    table = pd.DataFrame(X, columns=list("abc")).assign(status=np.where(failed, labels[1], labels[0]))
+    result = vl.analyze(table, np.where(failed, np.nan, model(X)))
+    assert result.verdict.startswith("Reliable")
+    assert "'status' has one value in all runs that succeeded" in result.warnings[0]
+    assert_allclose(result.total_order, [*clean.total_order, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("code", [-999, 0, 1e30])
+def test_a_repeated_code_marks_failed_runs(X, clean, code):
+    result = vl.analyze(X, np.where(np.arange(RUNS) % 10 == 0, code, 100 + model(X)))
+    assert f"only if {code:g} marks failed runs" in result.verdict
+    assert_allclose(result.total_order, clean.total_order, atol=1e-5)
+
+
+def test_a_repeated_code_in_an_input(X, clean):
+    coded = np.vstack([X, X[:30] * [1, 0, 0.9] - [0, 999, 0]])
+    result = vl.analyze(coded, np.append(model(X), np.ones(30)))
+    assert "'x2' is -999" in only_warning(result)
+    assert_allclose(result.total_order, clean.total_order, atol=1e-9)
+
+
+def test_a_regime_with_one_value_is_kept(X):
+    result = vl.analyze(X, np.where(X[:, 2] < 0.3, 0, 100 + X[:, 0]))
+    assert "The value 0 stands in" in result.warnings[0]
+    assert result.first_order[2] > 0.95

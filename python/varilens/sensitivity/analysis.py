@@ -10,6 +10,7 @@ from varilens._execution import blas_threads
 from varilens.indices import MainEffect, SobolResult
 from varilens.sensitivity.arguments import as_inputs, checked_confidence
 from varilens.sensitivity.output import Analyst, OutputAnalysis
+from varilens.sensitivity.sweeps import swept_columns
 from varilens.sensitivity.table import Table, prepare
 from varilens.sensitivity.verdict import listed
 from varilens.surrogates.chaos import BayesianChaos
@@ -45,16 +46,21 @@ def analyze(
         progress: Whether to draw a bar, which counts outputs, on standard error.
     """
     confidence, seed = checked_confidence(confidence), draw_seed(random_state)
-    with blas_threads(1):
-        table = prepare(X, Y, None if inputs is None else as_inputs(inputs), groups)
+    declared = None if inputs is None else as_inputs(inputs)
+
+    def attempt(swept: list[int]) -> tuple[Table, Analyst, list[OutputAnalysis]]:
+        table = prepare(X, Y, declared, groups, swept)
         analyst = Analyst(table, confidence, seed)
-    outputs = for_each(analyst.analyse, list(table.Y.T), threads, progress)
+        return table, analyst, for_each(analyst.analyse, list(table.Y.T), threads, progress)
+
+    with blas_threads(1):
+        table, analyst, outputs = attempt([])
+        if swept := swept_columns(table, [output.numbers.get("unexplained", 0) for output in outputs], seed):
+            table, analyst, outputs = attempt(swept)
 
     surrogate = BayesianChaos(table.inputs if table.declared else None, random_state, threads)
-    expansions = [output.expansion for output in outputs]
-    surrogate.adopt(
-        table.X[table.usable], analyst.basis, expansions, table.inputs, table.output_names, table.output_shape
-    )
+    fits = [(output.basis, output.expansion) for output in outputs]
+    surrogate.adopt(table.X[table.usable], fits, table.inputs, table.output_names, table.output_shape)
     result = _assembled(table, analyst, outputs, confidence, surrogate)
     return result if table.output_shape else result.output(0)
 

@@ -1,10 +1,11 @@
 """Statistical checks of a design. Each needs strong evidence, so that a sound table raises no alarm."""
 
+import re
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri, fdtrc, ndtri
 
 from varilens._checks import FloatArray
 from varilens.inputs import Discrete, Inputs
@@ -18,10 +19,11 @@ _MOST_ROWS = 20_000  # enough to see the weakest of either
 _MOST_PAIRS = 5
 _FEW_LEVELS = 8  # for a continuous input; cross-validation sees nothing between them
 _CHEQUERS = 0.82
+_MOST_STRAYS = 5
 
 
 def _threshold(tests: int, chance: float = _FALSE_ALARMS) -> float:
-    return float(-ndtri(chance / 2 / max(tests, 1)))
+    return -NormalDist().inv_cdf(chance / 2 / max(tests, 1))
 
 
 def _features(X: FloatArray, inputs: Inputs, unused: Sequence[int]) -> tuple[FloatArray, IntArray, IntArray]:
@@ -110,12 +112,30 @@ def one_at_a_time(X: FloatArray, inputs: Inputs) -> list[Finding]:
 
 def plausible_range(column: FloatArray) -> tuple[float, float]:
     """Ten widths to either side of the bulk of a column; unbounded if it has few values or a heavy tail."""
-    ordered, few = np.sort(column), min(len(column) // 20, 5)
+    ordered, few = np.sort(column), min(len(column) // 20, _MOST_STRAYS)
     bulk = ordered[few : len(ordered) - few]
     width, quartiles = bulk[-1] - bulk[0], np.quantile(bulk, [0.25, 0.5, 0.75])
     if len(np.unique(bulk)) <= _FEW_LEVELS or width > 12 * np.diff(quartiles).min():
         return -np.inf, np.inf
     return bulk[0] - 10 * width, bulk[-1] + 10 * width
+
+
+def is_code(value: float) -> bool:
+    """Whether programs write this for a missing value: -999, 9999.9, 1e30 and the like."""
+    return abs(value) >= 1e20 or bool(re.fullmatch(r"9{3,}(\.9+)?", f"{abs(value):.10g}"))
+
+
+def lone_value(column: FloatArray) -> float | None:
+    """A value that many rows repeat, at one end of a continuous column and set apart from the rest."""
+    values, counts = np.unique(column, return_counts=True)
+    if len(values) <= _FEW_LEVELS + 1:
+        return None
+    for end, neighbour, far in ((0, 1, -1), (-1, -2, 0)):
+        widths = 0.25 if is_code(values[end]) else 3
+        gap, rest = (abs(values[one] / 2 - values[neighbour] / 2) for one in (end, far))
+        if counts[end] > max(_MOST_STRAYS, 3 * np.median(counts)) and gap / widths > rest:
+            return float(values[end])
+    return None
 
 
 def _separate_rows(X: FloatArray) -> int:
@@ -137,6 +157,10 @@ def _tied_together(X: FloatArray, inputs: Inputs, owners: IntArray, count: int) 
     scaled = X[:, numeric] / np.abs(X[:, numeric]).max(axis=0)
     correlations = np.corrcoef(scaled.T) + 1e-12 * np.eye(len(numeric))
     left = (1 / np.linalg.inv(correlations).diagonal()).clip(1e-12, 1)  # 1 - R^2 on the other columns
+    if left.min() >= 0.1:
+        return []
+    from scipy.special import fdtrc
+
     chances = fdtrc(len(numeric) - 1, free, (1 / left - 1) * free / (len(numeric) - 1))
     tied = (chances < _FALSE_ALARMS / len(numeric)) & (left < 0.1)
     return [inputs.names[numeric[i]] for i in np.flatnonzero(tied)]
@@ -172,6 +196,8 @@ def clustered_by(
     """The inputs that tell where runs fail, alone or in pairs. Empty if the failures look random."""
     if min(failed.sum(), (~failed).sum()) < 3:
         return []
+    from scipy.special import chdtri
+
     features, owners, degrees = _features(X, inputs, unused)
     flags = (failed - failed.mean()) / (failed.std() * np.sqrt(len(X)))
     scores, linear = features @ flags, degrees == 1

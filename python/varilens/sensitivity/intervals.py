@@ -5,8 +5,9 @@ cross-validated errors; each distribution that was taken from a column, since th
 and who owns the variance that the fit misses, among the runs and beyond them.
 """
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtri
 
 from varilens._checks import FloatArray
 from varilens.sensitivity.extrapolation import Extrapolation
@@ -16,6 +17,10 @@ from varilens.surrogates.chaos.variances import Variances
 _CAUTION = 1.3  # on the posterior's variance, which takes the learned prior as known
 _DRAWS = 128
 _CHUNK_VALUES = 2**21
+
+
+def _score(confidence: float) -> float:
+    return -NormalDist().inv_cdf((1 - confidence) / 2)
 
 
 class Uncertainty:
@@ -29,7 +34,7 @@ class Uncertainty:
     """
 
     def __init__(self, fit: Fit, randomness: FloatArray, extrapolation: Extrapolation, seed: int) -> None:
-        self._fit, self._basis = fit, fit.posterior.runs.basis
+        self._fit, self._basis = fit, fit.basis
         self._point = Variances.of(self._basis, fit.expansion)
         self.extrapolated = extrapolation.doubt(fit, self._point)
         rng = np.random.default_rng(seed)
@@ -63,7 +68,7 @@ class Uncertainty:
             idle = np.array([idle[members].all() for members in groups])
         for name, (shift, square) in moments.items():
             centre = centres[name][..., 0]
-            half = ndtri((1 + confidence) / 2) * np.sqrt(np.maximum(square - shift**2, 0))
+            half = _score(confidence) * np.sqrt(np.maximum(square - shift**2, 0))
             margin = np.abs(shift) + half + self.extrapolated
             low = centre - margin - missed * centre
             high = centre + margin + missed * (1 - centre)
@@ -80,7 +85,7 @@ class Uncertainty:
         for k in range(basis.inputs):
             own = alone[owners == k]
             draws = values[expansion.terms[own, 0]].T @ self._deviations[own] + self._deviations[-1]
-            halves.append(ndtri((1 + confidence) / 2) * np.sqrt(np.mean(draws**2, axis=1)))
+            halves.append(_score(confidence) * np.sqrt(np.mean(draws**2, axis=1)))
         intervals = curves[..., None] + np.multiply.outer(halves, [-1, 1])
         return expansion.mean + expansion.scale * curves, expansion.mean + expansion.scale * intervals
 

@@ -30,8 +30,7 @@ def fit_without_outliers(
     suspects = np.union1d(_standing_out(np.abs(fit.errors)), _standing_out(distances))
     while len(suspects) and not is_constant(others := np.delete(y, suspects)):
         refit = fit_rows(np.delete(rows, suspects))
-        basis = refit.posterior.runs.basis
-        expected = refit.expansion.evaluate(basis, basis.values(X[suspects]))
+        expected = refit.expansion.evaluate(refit.basis, refit.basis.values(X[suspects]))
         misses = y[suspects] - expected
         low, high = np.quantile(others, [0.01, 0.99])
         in_tail = np.where(misses > 0, expected > high, expected < low) & (

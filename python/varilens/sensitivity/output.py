@@ -16,7 +16,8 @@ from varilens.sensitivity.table import Table
 from varilens.sensitivity.verdict import Finding, listed, rows_text
 from varilens.surrogates.chaos.basis import Basis, IntArray, is_constant
 from varilens.surrogates.chaos.expansion import Expansion
-from varilens.surrogates.chaos.fitting import Fit, fit_output
+from varilens.surrogates.chaos.fitting import Fit
+from varilens.surrogates.chaos.tails import Tails
 from varilens.surrogates.chaos.variances import group_members
 
 _LEAST_RUNS = 3
@@ -28,6 +29,7 @@ _CURVE_POINTS = 51
 class OutputAnalysis:
     """Numbers by their names in SobolResult. Whatever an output lacks is left out."""
 
+    basis: Basis
     expansion: Expansion
     verdict: str
     warnings: list[str]
@@ -41,9 +43,10 @@ class Analyst:
     def __init__(self, table: Table, confidence: float, seed: int) -> None:
         self._table, self._confidence, self._seed = table, confidence, seed
         X = table.X[table.usable]
-        self.basis = Basis.build(table.inputs, len(X), table.unused)
+        self._tails = Tails(table.inputs, X, seed, table.unused)
+        self._basis = self._tails.basis
         self._randomness = np.zeros(X.shape[1]) if table.declared else diagnostics.randomness(X)
-        self._extrapolation = Extrapolation(self.basis, table.inputs, X, seed)
+        self._extrapolation = Extrapolation(self._tails)
         self.grids = [
             marginal.ppf([0.5]) if k in table.unused else _grid(marginal)
             for k, marginal in enumerate(table.inputs.marginals)
@@ -53,20 +56,21 @@ class Analyst:
 
     def analyse(self, y: FloatArray) -> OutputAnalysis:
         table = self._table
-        findings = self._failures(y)
+        y, findings = self._without_code(y)
+        findings += self._failures(y)
         rows = np.flatnonzero(table.usable & np.isfinite(y))
-        shortage = verdict.shortage(len(np.unique(table.sites[rows])), self.basis.varying)
+        shortage = verdict.shortage(len(np.unique(table.sites[rows])), self._basis.varying)
         if len(rows) > 1 and is_constant(y[rows]):
-            return _constant(y[rows], findings)
-        if len(rows) < _LEAST_RUNS or not self.basis.varying:
+            return _constant(self._basis, y[rows], findings)
+        if len(rows) < _LEAST_RUNS or not self._basis.varying:
             text = shortage or "Unreliable: no input varies, so the indices mean nothing."
             mean = float(np.median(y[rows])) if len(rows) else np.nan
-            return OutputAnalysis(Expansion.constant(mean), text, [*(f.text for f in findings), text])
+            return OutputAnalysis(
+                self._basis, Expansion.constant(mean), text, [*(f.text for f in findings), text]
+            )
 
         def fit_rows(chosen: IntArray) -> Fit:
-            return fit_output(
-                self.basis, table.X[rows[chosen]], y[rows[chosen]], self._seed, table.sites[rows[chosen]]
-            )
+            return self._tails.fit(table.X[rows[chosen]], y[rows[chosen]], table.sites[rows[chosen]])
 
         fit, wild = fit_without_outliers(fit_rows, table.X[rows], y[rows])
         if (
@@ -74,7 +78,7 @@ class Analyst:
             and fit.expansion.scale < _SOLVER_NOISE * abs(fit.expansion.mean)
             and not shortage
         ):
-            return _constant(y[rows], findings)
+            return _constant(self._basis, y[rows], findings)
         if len(wild):
             where = rows_text(np.isin(np.arange(len(y)), rows[wild]))
             values = ", ".join(f"{value:g}" for value in y[rows[wild]])
@@ -86,6 +90,20 @@ class Analyst:
             )
         rows = np.delete(rows, wild)
         return self._described(fit, y, rows, findings + _dominance(y, rows, fit), shortage)
+
+    def _without_code(self, y: FloatArray) -> tuple[FloatArray, list[Finding]]:
+        """Mark as failed the runs that share a value such as -999, unless it may be a regime of the model."""
+        table = self._table
+        known = table.usable & np.isfinite(y)
+        if (value := diagnostics.lone_value(y[known])) is None:
+            return y, []
+        marked = known & (y == value)
+        text = f"The value {value:g} stands in {rows_text(marked)}, far from all others."
+        causes = diagnostics.clustered_by(table.X[known], marked[known], table.inputs, table.unused)
+        if causes and not diagnostics.is_code(value):
+            return y, [Finding(f"{text} It was kept. If it marks failed runs, replace it by NaN.")]
+        caveat = f"the indices hold only if {value:g} marks failed runs"
+        return np.where(marked, np.nan, y), [Finding(f"{text} It was taken to mark failed runs.", caveat)]
 
     def _failures(self, y: FloatArray) -> list[Finding]:
         table = self._table
@@ -137,7 +155,7 @@ class Analyst:
             "predicted": predicted,
         }
         warnings = [finding.text for finding in findings] + [text] * bool(bad or shortage)
-        return OutputAnalysis(expansion, text, warnings, numbers, group_numbers)
+        return OutputAnalysis(fit.basis, expansion, text, warnings, numbers, group_numbers)
 
 
 def _grid(marginal: Marginal) -> FloatArray:
@@ -160,9 +178,9 @@ def _dominance(y: FloatArray, rows: IntArray, fit: Fit) -> list[Finding]:
     ]
 
 
-def _constant(y: FloatArray, findings: list[Finding]) -> OutputAnalysis:
+def _constant(basis: Basis, y: FloatArray, findings: list[Finding]) -> OutputAnalysis:
     value = float(np.median(y))
     rounded = "" if (y == value).all() else ", apart from round-off"
     text = f"Constant: it is {value:.9g} in every run{rounded}, so it has no indices."
     warnings = [*(finding.text for finding in findings), text]
-    return OutputAnalysis(Expansion.constant(value), text, warnings, {"mean": value, "variance": 0.0})
+    return OutputAnalysis(basis, Expansion.constant(value), text, warnings, {"mean": value, "variance": 0.0})

@@ -28,10 +28,18 @@ class Table:
     usable: NDArray[np.bool_]  # the rows whose inputs are in order; an output may still have failed
     sites: IntArray  # equal for replicates: rows that share their inputs
     unused: list[int]  # inputs that are constant or only number the rows
+    counters: list[int]  # the latter
     findings: list[Finding]
 
 
-def prepare(X: Any, Y: Any, inputs: Inputs | None, groups: Mapping[str, Sequence[str]] | None) -> Table:
+def prepare(
+    X: Any,
+    Y: Any,
+    inputs: Inputs | None,
+    groups: Mapping[str, Sequence[str]] | None,
+    swept: Sequence[int] = (),
+) -> Table:
+    """``swept`` are columns that are inputs although they look like row numbers."""
     if columns.column_names(X) is None and _dimensions(X) == 1:
         X = X.to_frame() if hasattr(X, "to_frame") else np.asanyarray(X)[:, None]
     outputs, output_names, output_shape = _outputs(Y)
@@ -62,7 +70,10 @@ def prepare(X: Any, Y: Any, inputs: Inputs | None, groups: Mapping[str, Sequence
         raise ValueError(" ".join(["no usable run is left.", *causes]))
 
     usable = _without_strays(points, usable, inputs, findings)
-    unused = [] if declared else _idle_columns(points[usable], inputs, findings)
+    succeeded = np.asarray(np.isfinite(outputs[usable]).any(axis=1))
+    constant = [] if declared else _constant_columns(points[usable], succeeded, inputs, findings)
+    counters = [] if declared else _counters(points[usable], constant, swept, inputs, findings)
+    unused = constant + counters
     sites = np.zeros(len(points), np.int64)
     sites[usable] = _sites(np.delete(points[usable], unused, axis=1))
     usable = _without_duplicates(sites, outputs, usable, findings)
@@ -73,7 +84,17 @@ def prepare(X: Any, Y: Any, inputs: Inputs | None, groups: Mapping[str, Sequence
         findings += diagnostics.contradictions(design, inputs)
     findings += diagnostics.one_at_a_time(design, inputs) or diagnostics.dependences(design, inputs, unused)
     return Table(
-        inputs, declared, points, outputs, output_names, output_shape, usable, sites, unused, findings
+        inputs,
+        declared,
+        points,
+        outputs,
+        output_names,
+        output_shape,
+        usable,
+        sites,
+        unused,
+        counters,
+        findings,
     )
 
 
@@ -129,7 +150,9 @@ def _without_strays(
     kept = usable.copy()
     for name, column in zip(inputs.names, X.T, strict=True):
         low, high = diagnostics.plausible_range(column[usable])
-        stray = kept & ((column < low) | (column > high))
+        coded = diagnostics.lone_value(column[usable])
+        coded = coded if coded is not None and diagnostics.is_code(coded) else np.nan
+        stray = kept & ((column < low) | (column > high) | (column == coded))
         if stray.any():
             where = rows_text(stray)
             findings.append(
@@ -144,15 +167,36 @@ def _without_strays(
     return kept
 
 
-def _idle_columns(X: FloatArray, inputs: Inputs, findings: list[Finding]) -> list[int]:
-    """Columns that cannot be causes. A row number would explain any output by which the table is sorted."""
-    constant = [k for k, column in enumerate(X.T) if is_constant(column)]
-    counters = [k for k, column in enumerate(X.T) if _counts_rows(column)]
+def _constant_columns(
+    X: FloatArray, succeeded: NDArray[np.bool_], inputs: Inputs, findings: list[Finding]
+) -> list[int]:
+    """Columns that are constant, at least in the runs that succeeded, as a column of statuses is."""
+    constant = []
+    for k, (name, column) in enumerate(zip(inputs.names, X.T, strict=True)):
+        if is_constant(column):
+            findings.append(Finding(f"Input {name!r} is constant, so its indices are 0."))
+        elif succeeded.sum() > 1 and is_constant(column[succeeded]):
+            findings.append(
+                Finding(
+                    f"Column {name!r} has one value in all runs that succeeded, so its indices are 0. If it "
+                    "is an input, its other values make every run fail."
+                )
+            )
+        else:
+            continue
+        constant.append(k)
+    return constant
+
+
+def _counters(
+    X: FloatArray, constant: list[int], swept: Sequence[int], inputs: Inputs, findings: list[Finding]
+) -> list[int]:
+    """Columns that number the rows. They would explain any output by which the table is sorted."""
+    counters = [k for k, column in enumerate(X.T) if k not in constant and _counts_rows(column)]
     if len(counters) + len(constant) == X.shape[1] or len(counters) > 2:  # a design on whole numbers
         counters = [k for k in counters if inputs.marginals[k].categories or (np.diff(X[:, k]) > 0).all()]
         counters = counters if len(counters) + len(constant) < X.shape[1] else []
-    for k in constant:
-        findings.append(Finding(f"Input {inputs.names[k]!r} is constant, so its indices are 0."))
+    counters = [k for k in counters if k not in swept]
     for k in counters:
         findings.append(
             Finding(
@@ -160,7 +204,7 @@ def _idle_columns(X: FloatArray, inputs: Inputs, findings: list[Finding]) -> lis
                 "0. If it is an input, declare the inputs."
             )
         )
-    return constant + counters
+    return counters
 
 
 def _counts_rows(column: FloatArray) -> bool:

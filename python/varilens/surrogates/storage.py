@@ -31,6 +31,7 @@ _CLASSES = {
     "BayesianChaos": "varilens.surrogates.chaos:BayesianChaos",
     "BayesianChaos.Basis": "varilens.surrogates.chaos.basis:Basis",
     "BayesianChaos.Expansion": "varilens.surrogates.chaos.expansion:Expansion",
+    "BayesianChaos.Ranked": "varilens.surrogates.chaos.ranked:Ranked",
     "ELM": "varilens.surrogates.elm:ELM",
     "ELM.Network": "varilens.surrogates.elm.training:Network",
     "ELM.RidgePath": "varilens.surrogates.elm.alpha:RidgePath",

@@ -2,11 +2,12 @@
 
 They start as the polynomials up to degree 3, and go on in a bounded coordinate, so that kinks are resolved
 where the runs are rather than in the tails. A skewed or heavy-tailed input is first made more like a normal
-one. chaos.hpp gives the formulas.
+one. chaos.hpp gives the formulas. Where these run wild in a tail, those of ranked.py take their place.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from varilens._checks import FloatArray
 from varilens._core import chaos as kernels
 from varilens.inputs import Discrete, Inputs, Marginal
+from varilens.surrogates.chaos.ranked import Ranked
 
 IntArray = NDArray[np.int64]
 
@@ -34,13 +36,26 @@ class Basis:
     maps: FloatArray
     offsets: IntArray
     table: FloatArray
+    ranked: Sequence[Ranked | None] = ()  # by input; its rows of the table are then zero
 
     @classmethod
-    def build(cls, inputs: Inputs, runs: int, unused: Sequence[int] = ()) -> Self:
-        """As many functions as ``runs`` could resolve. Constant and ``unused`` inputs get none."""
+    def build(
+        cls, inputs: Inputs, runs: int, unused: Sequence[int] = (), growths: Mapping[int, int] | None = None
+    ) -> Self:
+        """As many functions as ``runs`` could resolve. Constant and ``unused`` inputs get none.
+
+        The inputs in ``growths`` get functions of their rank.
+        """
         size = int(np.clip(min(2 * np.sqrt(runs), 2400 / len(inputs)), 12, 48))
+        ranked = [
+            Ranked.build(m, size, growths[k]) if growths and k in growths else None
+            for k, m in enumerate(inputs.marginals)
+        ]
         parts = []
         for k, (name, marginal) in enumerate(zip(inputs.names, inputs.marginals, strict=True)):
+            if own := ranked[k]:
+                parts.append((_NO_FUNCTIONS[0], np.zeros_like(own.table)))
+                continue
             try:
                 parts.append(_NO_FUNCTIONS if k in unused else _functions(marginal, size))
             except ValueError as error:
@@ -49,7 +64,7 @@ class Basis:
         table = np.zeros((offsets[-1], max(rows.shape[1] for _, rows in parts)))
         for offset, (_, rows) in zip(offsets, parts, strict=False):
             table[offset : offset + len(rows), : rows.shape[1]] = rows
-        return cls(np.array([row for row, _ in parts]), offsets, table)
+        return cls(np.array([row for row, _ in parts]), offsets, table, ranked)
 
     @property
     def inputs(self) -> int:
@@ -74,7 +89,11 @@ class Basis:
 
     def values(self, X: FloatArray, threads: int = 1) -> FloatArray:
         """(functions, points)"""
-        return kernels.basis_values(self.maps, self.offsets, self.table, X, threads)
+        values = kernels.basis_values(self.maps, self.offsets, self.table, X, threads)
+        for k, own in enumerate(self.ranked):
+            if own:
+                values[self.offsets[k] : self.offsets[k + 1]] = own.values(X[:, k])
+        return values
 
 
 _NO_FUNCTIONS = [_PLAIN, 0.0, 1.0, 0.0, 1.0, _KNEE, -1.0, 1.0], np.zeros((0, 1))
@@ -127,12 +146,10 @@ def _contrasts(weights: FloatArray) -> FloatArray:
 
 def _warp(nodes: FloatArray, weights: FloatArray, kurtosis: float) -> tuple[float, float] | None:
     """A (centre, width) that gives asinh((x - centre) / width) a better shape than x, if x needs one."""
-    from scipy.special import ndtri
-
     probabilities = (np.arange(200) + 0.5) / 200
     quantiles, scores = (
         np.interp(probabilities, np.cumsum(weights) - weights / 2, nodes),
-        ndtri(probabilities),
+        np.array([NormalDist().inv_cdf(p) for p in probabilities.tolist()]),
     )
 
     def misfit(rows: FloatArray) -> FloatArray:

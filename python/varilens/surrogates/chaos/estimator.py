@@ -11,7 +11,8 @@ from varilens.inputs import Inputs
 from varilens.surrogates.base import Surrogate
 from varilens.surrogates.chaos.basis import Basis, is_constant
 from varilens.surrogates.chaos.expansion import Expansion
-from varilens.surrogates.chaos.fitting import draw_seed, fit_output, for_each
+from varilens.surrogates.chaos.fitting import draw_seed, for_each
+from varilens.surrogates.chaos.tails import Tails
 from varilens.surrogates.chaos.variances import Variances, group_members
 
 _BLOCK_VALUES = 2**18  # of the basis, evaluated at once: they stay in cache
@@ -28,7 +29,8 @@ class BayesianChaos(Surrogate):
         threads: The most threads to use.
     """
 
-    basis_: Basis
+    bases_: list[Basis]  # outputs share one unless they need other functions in a tail
+    basis_numbers_: list[int]  # of each output
     expansions_: list[Expansion]
 
     def __init__(
@@ -42,7 +44,10 @@ class BayesianChaos(Surrogate):
         """The indices of the fitted function, in closed form. ``analyze`` adds intervals and a verdict."""
         self._require_fitted()
         assert self.inputs_ is not None
-        splits = [Variances.of(self.basis_, expansion) for expansion in self.expansions_]
+        splits = [
+            Variances.of(self.bases_[number], expansion)
+            for number, expansion in zip(self.basis_numbers_, self.expansions_, strict=True)
+        ]
         scales = np.array([expansion.scale for expansion in self.expansions_])
         with np.errstate(over="ignore"):
             variances = scales**2 * [split.total[0] for split in splits]
@@ -72,39 +77,47 @@ class BayesianChaos(Surrogate):
     def adopt(
         self,
         X: FloatArray,
-        basis: Basis,
-        expansions: list[Expansion],
+        fits: list[tuple[Basis, Expansion]],
         inputs: Inputs,
         output_names: list[str] | None,
         output_shape: Sequence[int],
     ) -> Self:
         """Take on expansions that were fitted elsewhere, each perhaps to different rows of X."""
         self._describe(X, output_shape, inputs, inputs.names, output_names)
-        self.basis_, self.expansions_ = basis, expansions
+        self._keep(fits)
         return self
+
+    def _keep(self, fits: list[tuple[Basis, Expansion]]) -> None:
+        distinct = {id(basis): basis for basis, _ in fits}
+        self.bases_ = list(distinct.values())
+        self.basis_numbers_ = [list(distinct).index(id(basis)) for basis, _ in fits]
+        self.expansions_ = [expansion for _, expansion in fits]
 
     def _inputs_for(self, X: Any) -> Inputs:
         return Inputs.from_data(X) if self.inputs is None else self.inputs
 
     def _fit(self, X: FloatArray, Y: FloatArray) -> None:
         assert self.inputs_ is not None
-        self.basis_, seed = Basis.build(self.inputs_, len(X)), draw_seed(self.random_state)
+        tails = Tails(self.inputs_, X, draw_seed(self.random_state))
 
-        def fit(y: FloatArray) -> Expansion:
-            if is_constant(y) or not self.basis_.varying:
-                return Expansion.constant(float(np.median(y)))
-            return fit_output(self.basis_, X, y, seed).expansion
+        def fit(y: FloatArray) -> tuple[Basis, Expansion]:
+            if is_constant(y) or not tails.basis.varying:
+                return tails.basis, Expansion.constant(float(np.median(y)))
+            found = tails.fit(X, y)
+            return found.basis, found.expansion
 
-        self.expansions_ = for_each(fit, list(Y.T), self.threads)
+        self._keep(for_each(fit, list(Y.T), self.threads))
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         Y = np.empty((len(X), len(self.expansions_)))
-        size = max(_BLOCK_VALUES // len(self.basis_.table), 256)
+        size = max(_BLOCK_VALUES // len(self.bases_[0].table), 256)
 
         def predict(first: int) -> None:
-            values = self.basis_.values(X[first : first + size])
-            for j, expansion in enumerate(self.expansions_):
-                Y[first : first + size, j] = expansion.evaluate(self.basis_, values)
+            for number, basis in enumerate(self.bases_):
+                values = basis.values(X[first : first + size])
+                for j, expansion in enumerate(self.expansions_):
+                    if self.basis_numbers_[j] == number:
+                        Y[first : first + size, j] = expansion.evaluate(basis, values)
 
         if len(X) <= size:
             predict(0)

@@ -31,8 +31,17 @@ class Fit:
     inflation: float  # how much larger those errors are, in variance, than the posterior expects
 
     @property
+    def basis(self) -> Basis:
+        return self.posterior.runs.basis
+
+    @property
     def unexplained(self) -> float:
         return float(np.mean(self.errors**2))
+
+    @property
+    def risk(self) -> float:
+        """The squared error to expect over the whole distribution, also where there are no runs."""
+        return self.unexplained + max(self.inflation, 1) * self.posterior.uncertain_variance
 
 
 def fit_output(basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: IntArray | None = None) -> Fit:

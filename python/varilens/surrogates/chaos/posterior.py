@@ -83,6 +83,7 @@ class Posterior:
         self._root = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]  # covariance = noise * root' root
         spreads = model.noise * np.einsum("ij,ij->j", self._root, self._root)
         determined = np.clip(1 - spreads / variances, 1e-9, 1)
+        self.uncertain_variance = float(spreads[: len(model.terms)].sum())  # the terms are orthonormal
         self.freedom = float(determined.sum())
         # What the runs say of each coefficient with its own prior taken away: an estimate and its variance.
         self.estimates, self.errors = self.mean / determined, spreads / determined

@@ -1,0 +1,47 @@
+"""Tells an input that is swept in whole steps from a column that only numbers the rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from varilens._checks import FloatArray
+from varilens.sensitivity.table import Table
+from varilens.surrogates.chaos.basis import Basis, is_constant
+from varilens.surrogates.chaos.fitting import fit_output
+from varilens.surrogates.chaos.variances import Variances
+
+_MOST_TRIALS = 3  # on the outputs that are fitted worst
+_NEGLIGIBLE = 1e-3  # of the variance unexplained
+_GAIN = 0.2  # of what was unexplained
+_EXACT = 1e-4  # of one run's share of the variance; sorted values lie on no smooth curve so closely
+
+
+def swept_columns(table: Table, unexplained: Sequence[float], seed: int) -> list[int]:
+    """The columns that look like row numbers, yet explain what the fits without them left unexplained."""
+    numeric = [k for k in table.counters if table.inputs.marginals[k].categories is None]
+    worst = [j for j in np.argsort(-np.array(unexplained))[:_MOST_TRIALS] if unexplained[j] > _NEGLIGIBLE]
+    if not numeric or not worst:
+        return []
+    X, Y = table.X[table.usable], table.Y[table.usable]
+    others = np.column_stack([np.delete(X, table.unused, axis=1), Y])
+    sorts = {k: any(map(_is_sorted, others[np.argsort(X[:, k])].T)) for k in numeric}
+    basis = Basis.build(table.inputs, len(X), [k for k in table.unused if k not in numeric])
+    swept: set[int] = set()
+    for j in worst:
+        rows = np.isfinite(Y[:, j])
+        fit = fit_output(basis, X[rows], Y[rows, j], seed)
+        totals, before = (
+            Variances.of(basis, fit.expansion).shares()["total_order"][:, 0],
+            min(unexplained[j], 1),
+        )
+        for k in numeric:
+            bar = _EXACT / rows.sum() if sorts[k] else (1 - _GAIN) * before
+            if fit.unexplained < bar and totals[k] > _GAIN * before:
+                swept.add(k)
+    return sorted(swept)
+
+
+def _is_sorted(column: FloatArray) -> bool:
+    column = column[np.isfinite(column)]
+    steps = np.diff(column)
+    return len(column) > 1 and not is_constant(column) and bool((steps >= 0).all() or (steps <= 0).all())
