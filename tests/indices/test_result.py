@@ -114,3 +114,8 @@ def test_figures_render_with_names_that_look_like_maths(result, kind, output):
 def test_bars_are_ranked(result):
     axes = result.plot(output="u").axes[0]
     assert [bar.get_width() for bar in axes.patches] == [0.9, 0.3, 0.7, 0.1]
+
+
+def test_an_empty_verdict_prints_no_line():
+    result = SobolResult(first_order=[0.4, 0.5], total_order=[0.5, 0.6], verdicts=[""])
+    assert all(line.strip() for line in str(result).split("\n"))

@@ -100,7 +100,7 @@ def _notes(one: SobolResult) -> Iterator[str]:
     if one.unexplained is not None:
         missed = percent(float(one.unexplained)) if one.unexplained < 1 else "all"
         yield f"Cross-validated fit error: {missed} of the variance is unexplained"
-    yield from one.verdicts
+    yield from filter(None, one.verdicts)
 
 
 def _summary(outputs: dict[str, SobolResult]) -> Section:
