@@ -70,7 +70,7 @@ def fit_output(basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: Int
         runs if len(runs) <= BLOCK_ROWS else runs.subset(shuffled[:BLOCK_ROWS]),
         math.ceil(_ROUNDS_PER_SHARE * max(len(misses[-1]) / len(runs), 0.1)),
     )
-    posterior = Posterior(search.model, runs)
+    posterior = Posterior(search.model, runs, search.posterior)
 
     errors, expected = posterior.leave_one_out()
     optimism = np.sum(np.concatenate(misses) ** 2) / (np.sum(errors[np.concatenate(held_out)] ** 2) + 1e-300)

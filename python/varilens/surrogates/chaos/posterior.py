@@ -14,6 +14,7 @@ from varilens.surrogates.chaos.expansion import Expansion
 
 BLOCK_ROWS = 8192
 _MEAN_VARIANCE = 100.0
+_MANY_RUNS = 1000  # from here on, copying a product of two rows is cheaper than forming it
 
 
 @dataclass(frozen=True)
@@ -64,19 +65,25 @@ class Model:
 
 
 class Posterior:
-    """A normal distribution over the rows of the design. Its time is linear in the runs."""
+    """A normal distribution over the rows of the design. Its time is linear in the runs.
 
-    def __init__(self, model: Model, runs: Runs) -> None:
+    An ``earlier`` one on the same runs only saves time.
+    """
+
+    def __init__(self, model: Model, runs: Runs, earlier: "Posterior | None" = None) -> None:
         self.model, self.runs = model, runs
         variances = np.concatenate([model.variances, model.product_variances, [_MEAN_VARIANCE]])
         for number, block in enumerate(runs.blocks()):
             design, target = model.design(block)
-            if number == 0:  # NumPy's product, unlike SciPy's, lets other outputs' threads run
+            if earlier and earlier.runs is block and len(block) > _MANY_RUNS:
+                gram, moments = earlier._updated_gram(model.terms, design), design @ target
+            elif number == 0:  # NumPy's product, unlike SciPy's, lets other outputs' threads run
                 gram, moments = design @ design.T, design @ target
             else:
                 gram += design @ design.T
                 moments += design @ target
         self._only_block = (design, target) if block is runs else None
+        self._gram = gram
 
         factor = _cholesky(gram, model.noise / variances)
         self.mean = lapack.dpotrs(factor, moments, lower=1)[0]
@@ -120,6 +127,18 @@ class Posterior:
         normal = rng.standard_normal((count, len(self.mean))).T
         return blas.dtrmm(np.sqrt(self.model.noise), self._root, normal, lower=1, trans_a=1)
 
+    def _updated_gram(self, terms: IntArray, design: FloatArray) -> FloatArray:
+        """design design' for other terms. An interaction that stays keeps its row of the design."""
+        places = {term.tobytes(): row for row, term in enumerate(self.model.terms) if term[1]}
+        rows = np.full(len(design), -1)
+        rows[: len(terms)] = [places.get(term.tobytes(), -1) for term in terms]
+        fresh = np.flatnonzero(rows < 0)
+        if len(fresh) > len(design) / 3:
+            return design @ design.T
+        gram, products = self._gram.take(rows, axis=0).take(rows, axis=1), design[fresh] @ design.T
+        gram[fresh], gram[:, fresh] = products, products.T
+        return gram
+
     def _leverages(self, design: FloatArray) -> FloatArray:
         whitened = blas.dtrmm(1.0, self._root, design.T, side=1, lower=1, trans_a=1)
         return np.einsum("ij,ij->i", whitened, whitened)
@@ -137,5 +156,6 @@ def _cholesky(gram: FloatArray, ridge: FloatArray) -> FloatArray:
         np.fill_diagonal(gram, diagonal * (1 + margin) + ridge)
         factor, failed = lapack.dpotrf(gram.T, lower=1)
         if not failed:
+            np.fill_diagonal(gram, diagonal)
             return factor
     raise FloatingPointError("the fit's equations are not finite")

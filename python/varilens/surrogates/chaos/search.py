@@ -32,6 +32,7 @@ class Search:
         self._scout = Scout(basis, self._prior)
         self._rounds = 0
         self._lineage: tuple[IntArray, FloatArray] | None = None
+        self.posterior: Posterior | None = None  # of the model before this one
 
         terms = self._scout.singles[basis.degrees[1:] <= 2]
         orders = min(_MAX_PRODUCT_ORDER, basis.varying)
@@ -50,7 +51,7 @@ class Search:
     def _round(self, runs: Runs) -> float:
         """Replace the model by a better one, and return an estimate of the old one's error."""
         model, count = self.model, len(self.model.terms)
-        posterior = Posterior(model, runs)
+        posterior = self.posterior = Posterior(model, runs, self.posterior)
         residuals = posterior.residuals()
         squares, errors = posterior.estimates[:count] ** 2, posterior.errors[:count]
         alone = self._prior.shrinkage(model.terms, squares, errors)
