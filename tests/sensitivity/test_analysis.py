@@ -250,3 +250,29 @@ def test_curves_do_not_run_wild_in_a_long_tail(law, curve, bound, tmp_path):
     loaded = vl.load(tmp_path / "fit.vls")
     assert_allclose(loaded.predict(X), result.surrogate.predict(X))
     assert_allclose(loaded.sobol().total_order, result.total_order)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_intervals_hold_pairs_groups_and_shapley_effects(declared):
+    inputs, offsets = vl.Inputs([(0, 1)] * 3), np.array([0, 1, 2])
+    mains = 1 / (3 * (1 + offsets) ** 2)
+    variance, pairs = np.prod(1 + mains) - 1, np.outer(mains, mains) - np.diag(mains**2)
+    shapley = mains + pairs.sum(axis=1) / 2 + mains.prod() / 3
+    grouped = np.array([mains[0] + mains[2] + pairs[0, 2], mains[1]])
+    upper, held = np.triu_indices(3, 1), []
+    for seed in range(15):
+        X = inputs.sample(100, "random", seed)
+        y = np.prod((np.abs(4 * X - 2) + offsets) / (1 + offsets), axis=1)
+        result = vl.analyze(X, y, inputs if declared else None, groups={"outer": ["x1", "x3"]})
+        checks = [
+            (result.second_order_interval[upper], pairs[upper]),
+            (result.shapley_interval, shapley),
+            (result.groups.first_order_interval, grouped),
+        ]
+        held.append(
+            [
+                np.mean((ends[:, 0] <= part / variance) & (part / variance <= ends[:, 1]))
+                for ends, part in checks
+            ]
+        )
+    assert np.mean(held, axis=0).min() >= 0.9
