@@ -57,7 +57,7 @@ def comparisons(threads):
         X = model.inputs.sample(runs, random_state=0)
         few = X[:100]
         yield Comparison(
-            f"Genetic oscillator, {runs:,} solves, as accurate as LSODA at {rtol:g}",
+            f"Genetic oscillator, {runs:,} at a time, as accurate as LSODA at {rtol:g}",
             partial(model, X),
             "numbalsoda",
             partial(solve, few, rtol),
