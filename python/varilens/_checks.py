@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 RandomState = int | np.random.Generator | None
 
+CONSTANT = 1e-12  # what varies by less than this share of its size holds only round-off
+
 
 def real_array(values: Any, name: str) -> FloatArray:
     """Convert to float64, refusing what NumPy would convert with a silent loss."""
@@ -28,6 +30,10 @@ def require_finite(array: FloatArray, name: str) -> None:
     if not finite.all():
         row = np.argwhere(np.atleast_1d(~finite))[0, 0]
         raise ValueError(f"{name} has a NaN or infinite value in row {row}")
+
+
+def is_constant(values: FloatArray) -> bool:
+    return bool(values.max() / 2 - values.min() / 2 <= CONSTANT / 2 * np.abs(values).max())
 
 
 def whole_number(value: Any, name: str, low: int, high: int | None = None) -> int:

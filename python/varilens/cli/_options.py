@@ -9,3 +9,10 @@ def add_seed(parser: ArgumentParser) -> None:
 
 def add_threads(parser: ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, help="threads to use (default: all cores)")
+
+
+def add_table_format(parser: ArgumentParser) -> None:
+    parser.add_argument("--sheet", help="the sheet to read, if a workbook has several tables")
+    parser.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', if the file is ambiguous"
+    )

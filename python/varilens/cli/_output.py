@@ -1,4 +1,4 @@
-"""Where a command's table goes."""
+"""Where a command's table or result goes."""
 
 import sys
 from argparse import ArgumentParser
@@ -19,3 +19,11 @@ def deliver(table: Any, output: Path | None, *sources: Path) -> None:
     if output and output.exists() and any(map(output.samefile, sources)):
         raise ValueError(f"--output would overwrite {output}, which this command reads; name another file")
     write_table(table, output or sys.stdout)
+
+
+def print_result(result: Any, as_json: bool) -> None:
+    try:  # a reader that closes the pipe early must cost no warning
+        print(result.to_json() if as_json else result, flush=True)
+    finally:
+        for warning in result.warnings:
+            print(f"warning: {warning}", file=sys.stderr)

@@ -12,7 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from varilens.cli._options import add_seed, add_threads
+from varilens.cli._options import add_seed, add_table_format, add_threads
+from varilens.cli._output import print_result
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,10 +37,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--confidence", type=float, default=0.95, help="level of the intervals (default: 0.95)"
     )
-    parser.add_argument("--sheet", help="the sheet to read, if a workbook has several tables")
-    parser.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', if the file is ambiguous"
-    )
+    add_table_format(parser)
     add_seed(parser)
     add_threads(parser)
 
@@ -71,11 +69,7 @@ def execute(arguments: Namespace) -> None:
         result.plot().savefig(arguments.plot)
     if arguments.save:
         result.surrogate.save(arguments.save)
-    try:  # a reader that closes the pipe early must cost no file and no warning
-        print(result.to_json() if arguments.json else result, flush=True)
-    finally:
-        for warning in result.warnings:
-            print(f"warning: {warning}", file=sys.stderr)
+    print_result(result, arguments.json)  # last, so that a closed pipe costs no file
 
 
 def _check_destinations(arguments: Namespace) -> None:

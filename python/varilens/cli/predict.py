@@ -9,7 +9,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from varilens.cli._options import add_threads
+from varilens._names import numbered_inputs, numbered_outputs
+from varilens.cli._options import add_table_format, add_threads
 from varilens.cli._output import add_output, deliver
 
 _ROUND_OFF = 1e-9  # of an input's range
@@ -20,10 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("surrogate", type=Path, help="a file from 'varilens run' or from a surrogate's save")
     parser.add_argument("points", type=Path, help="a table with a row for each point")
     add_output(parser)
-    parser.add_argument("--sheet", help="the sheet to read, if a workbook has several tables")
-    parser.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', if the file is ambiguous"
-    )
+    add_table_format(parser)
     add_threads(parser)
 
 
@@ -37,10 +35,9 @@ def execute(arguments: Namespace) -> None:
 
     surrogate = load(arguments.surrogate).set_params(threads=arguments.threads)
     table = read_table(arguments.points, sheet=arguments.sheet, decimal=arguments.decimal)
-    names = surrogate.input_names_ or [f"x{k + 1}" for k in range(surrogate.n_features_in_)]
+    names = surrogate.input_names_ or numbered_inputs(surrogate.n_features_in_)
     header = column_names(table) or []
-    # x1, x2... are what inputs are called when nobody has named them.
-    unnamed = names == [f"x{k + 1}" for k in range(len(names))]
+    unnamed = names == numbered_inputs(len(names))
     if not header or (unnamed and not {name.casefold() for name in header} & set(names)):
         if table.shape[1] != len(names):
             raise ValueError(
@@ -57,9 +54,7 @@ def execute(arguments: Namespace) -> None:
     if not complete.all():
         warnings.warn(f"{rows_text(~complete)} lack an input's value, and get no prediction.", stacklevel=1)
     _warn_of_extrapolation(surrogate, names, X)
-    outputs = surrogate.output_names_ or (
-        [f"y{j + 1}" for j in range(surrogate.output_shape_[0])] if surrogate.output_shape_ else ["y"]
-    )
+    outputs = surrogate.output_names_ or numbered_outputs(surrogate.output_shape_)
     Y = np.full((len(X), len(outputs)), np.nan)
     Y[complete] = surrogate.predict(X[complete]).reshape(-1, len(outputs))
     while {name.casefold() for name in outputs} & {name.casefold() for name in table.columns}:

@@ -11,6 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from varilens.cli._output import print_result
+
 _MODES_DRAWN = 6
 
 
@@ -59,9 +61,7 @@ def execute(arguments: Namespace) -> None:
             failures=findings.failures,
             modes=_mode_shapes(study),
         )
-    print(result.to_json() if arguments.json else result, flush=True)
-    for warning in result.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+    print_result(result, arguments.json)
     print(f"The report is {arguments.study.parent / folder / 'report.html'}", file=sys.stderr)
 
 

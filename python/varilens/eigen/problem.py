@@ -11,6 +11,7 @@ from varilens._execution import progress_bar, thread_count
 from varilens.eigen.pencil import Pencil, Solution, repeats_next
 from varilens.eigen.terms import pencil_terms
 from varilens.inputs import Inputs
+from varilens.inputs.collection import require_inputs
 from varilens.inputs.columns import column_names, find_name, split_columns
 
 if TYPE_CHECKING:
@@ -124,8 +125,7 @@ class Eigenproblem:
         """
         from varilens.eigen.reduction import input_box, reduce
 
-        if not isinstance(inputs, Inputs):
-            raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
+        require_inputs(inputs)
         if len(inputs) != self.parameters:
             raise ValueError(
                 f"there are {len(inputs)} inputs, but the problem has {self.parameters} parameters"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, real_array
+from varilens._names import numbered_inputs, numbered_outputs
 from varilens.indices import exports, text
 
 if TYPE_CHECKING:
@@ -99,8 +100,8 @@ class SobolResult:
             for name, axes in _AXES.items()
             if getattr(self, name) is not None
         }
-        outputs = [f"y{j + 1}" for j in range(shape[0])] if len(shape) == 2 else ["y"]
-        settled["input_names"] = _names(self.input_names, [f"x{k + 1}" for k in range(shape[-1])], "input")
+        outputs = numbered_outputs(shape[:-1])
+        settled["input_names"] = _names(self.input_names, numbered_inputs(shape[-1]), "input")
         settled["output_names"] = _names(self.output_names, outputs, "output")
         for name in ("main_effects", "verdicts"):
             settled[name] = tuple(getattr(self, name))

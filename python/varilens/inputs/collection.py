@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from varilens._checks import FloatArray, RandomState, whole_number
+from varilens._names import numbered_inputs
 from varilens.inputs import columns, salib
 from varilens.inputs.declaration import as_marginal
 from varilens.inputs.designs import unit_design
@@ -39,10 +40,6 @@ def _by_name(names: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
-def _numbered(count: int) -> list[str]:
-    return [f"x{i + 1}" for i in range(count)]
-
-
 class Inputs:
     """The independent uncertain inputs of a model, in the order of the columns of X. Immutable.
 
@@ -63,7 +60,7 @@ class Inputs:
         groups: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         if isinstance(distributions, list | tuple) or getattr(distributions, "ndim", 0) == 2:
-            distributions = _by_name(_numbered(len(distributions)), distributions)
+            distributions = _by_name(numbered_inputs(len(distributions)), distributions)
         if not isinstance(distributions, Mapping) or not distributions:
             raise ValueError(f"inputs need a dict from names to distributions, not {distributions!r}")
         self._marginals: dict[str, Marginal] = {}
@@ -100,7 +97,7 @@ class Inputs:
         or names those of an array.
         """
         table = columns.split_columns(X, names)
-        marginals = _by_name(names or columns.column_names(X) or _numbered(len(table)), table)
+        marginals = _by_name(names or columns.column_names(X) or numbered_inputs(len(table)), table)
         for name, column in marginals.items():
             with _blaming(f"column {name!r}"):
                 marginals[name] = columns.own_distribution(column)
@@ -220,3 +217,9 @@ class Inputs:
 
     def __repr__(self) -> str:
         return f"Inputs({self._marginals}{f', groups={self.groups}' if self._group_of else ''})"
+
+
+def require_inputs(inputs: Any) -> Inputs:
+    if not isinstance(inputs, Inputs):
+        raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
+    return inputs

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from varilens._names import numbered_inputs
+
 # What SALib's "bounds" mean for each distribution.
 _MEANINGS = {
     "unif": "lower, upper",
@@ -57,7 +59,7 @@ def problem_rows(problem: Mapping[str, Any]) -> list[tuple[str, Any, str | None,
         raise ValueError("a SALib problem must be a dict with 'names' and 'bounds'")
     count = len(problem["bounds"])
     defaults: dict[str, list[Any]] = {
-        "names": [f"x{i + 1}" for i in range(count)],
+        "names": numbered_inputs(count),
         "groups": [None] * count,
         "dists": ["unif"] * count,
     }

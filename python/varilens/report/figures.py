@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from varilens._checks import FloatArray
+from varilens._checks import FloatArray, is_constant
 from varilens.indices import SobolResult
 from varilens.indices.drawing import DARK, INK, LIGHT, as_label, new_figure, new_panels
 
@@ -27,7 +27,7 @@ def distributions(result: SobolResult) -> Figure:
     for axes, name, values in zip(panels, result.output_names, runs, strict=True):
         axes.set_xlabel(as_label(name))
         axes.spines[["top", "right"]].set_visible(False)
-        if len(values) == 0 or np.ptp(values) <= 1e-12 * np.abs(values).max():
+        if len(values) == 0 or is_constant(values):
             axes.text(0.5, 0.5, f"always {values[0]:g}" if len(values) else "no values", ha="center")
             axes.set(xticks=[], yticks=[])
         else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from varilens._checks import FloatArray, RandomState
 from varilens._execution import blas_threads
+from varilens._names import numbered_outputs
 from varilens.indices import MainEffect, SobolResult
 from varilens.sensitivity.arguments import as_inputs, checked_confidence
 from varilens.sensitivity.output import Analyst, OutputAnalysis
@@ -69,9 +70,7 @@ def _assembled(
     table: Table, analyst: Analyst, outputs: list[OutputAnalysis], confidence: float, surrogate: BayesianChaos
 ) -> SobolResult:
     inputs, numbers = table.inputs, [output.numbers for output in outputs]
-    names = table.output_names or (
-        [f"y{j + 1}" for j in range(len(outputs))] if table.output_shape else ["y"]
-    )
+    names = table.output_names or numbered_outputs(table.output_shape)
     shared: dict[str, Any] = {
         "output_names": names,
         "confidence": confidence,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from varilens._checks import FloatArray
-from varilens.surrogates.chaos.basis import IntArray, is_constant
+from varilens._checks import FloatArray, is_constant
+from varilens.surrogates.chaos.basis import IntArray
 from varilens.surrogates.chaos.fitting import Fit
 
 _MOST = 5

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from varilens._checks import FloatArray
+from varilens._checks import FloatArray, is_constant
 from varilens.indices.text import percent
 from varilens.inputs import Marginal
 from varilens.sensitivity import diagnostics, verdict
@@ -14,7 +14,7 @@ from varilens.sensitivity.intervals import Uncertainty
 from varilens.sensitivity.outliers import fit_without_outliers
 from varilens.sensitivity.table import Table
 from varilens.sensitivity.verdict import Finding, listed, rows_text
-from varilens.surrogates.chaos.basis import Basis, IntArray, is_constant
+from varilens.surrogates.chaos.basis import Basis, IntArray
 from varilens.surrogates.chaos.expansion import Expansion
 from varilens.surrogates.chaos.fitting import Fit
 from varilens.surrogates.chaos.tails import Tails

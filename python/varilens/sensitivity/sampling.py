@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from varilens._checks import FloatArray, RandomState, real_array, whole_number
+from varilens._checks import FloatArray, RandomState, is_constant, real_array, whole_number
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs
 from varilens.sensitivity.arguments import as_inputs, checked_confidence
-from varilens.surrogates.chaos.basis import is_constant
 from varilens.surrogates.chaos.fitting import draw_seed
 from varilens.surrogates.chaos.variances import group_members
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from varilens._checks import FloatArray
+from varilens._checks import FloatArray, is_constant
 from varilens.sensitivity.table import Table
-from varilens.surrogates.chaos.basis import Basis, is_constant
+from varilens.surrogates.chaos.basis import Basis
 from varilens.surrogates.chaos.fitting import fit_output
 from varilens.surrogates.chaos.variances import Variances
 

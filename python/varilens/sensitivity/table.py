@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from varilens._checks import FloatArray
+from varilens._checks import FloatArray, is_constant
 from varilens.inputs import Inputs, columns
 from varilens.sensitivity import diagnostics
 from varilens.sensitivity.verdict import Finding, listed, rows_text
-from varilens.surrogates.chaos.basis import IntArray, is_constant
+from varilens.surrogates.chaos.basis import IntArray
 
 MAX_INPUTS = 500
 _BOUNDS_MARGIN = 1e-4  # of the range, for values that were rounded when saved

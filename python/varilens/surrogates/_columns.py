@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from varilens._checks import FloatArray, real_array, require_finite
+from varilens._checks import CONSTANT, FloatArray, real_array, require_finite
 from varilens.inputs import Inputs
 from varilens.inputs.columns import column_names, split_columns
 
-CONSTANT = 1e-12  # what varies by less than this share of its mean holds only round-off
 _FLOAT = np.dtype(np.float64)
 _FEW_VALUES = 128
 
@@ -26,12 +25,6 @@ def names_of(table: Any) -> list[str] | None:
     """The names of a table's columns, or of a series."""
     names, name = column_names(table), getattr(table, "name", None)
     return [name] if names is None and isinstance(name, str) else names
-
-
-def require_inputs(inputs: Any) -> Inputs:
-    if not isinstance(inputs, Inputs):
-        raise ValueError(f"inputs must be a varilens.Inputs, not a {type(inputs).__name__}")
-    return inputs
 
 
 def column_range(X: FloatArray) -> FloatArray:

@@ -12,6 +12,7 @@ from varilens._checks import FloatArray
 from varilens._execution import thread_count
 from varilens._files import FilePath
 from varilens.inputs import Inputs
+from varilens.inputs.collection import require_inputs
 from varilens.surrogates._columns import (
     column_range,
     has_categories,
@@ -19,7 +20,6 @@ from varilens.surrogates._columns import (
     is_ready,
     names_of,
     output_array,
-    require_inputs,
 )
 
 

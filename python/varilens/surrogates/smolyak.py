@@ -11,7 +11,8 @@ from varilens._checks import FloatArray, whole_number
 from varilens._execution import thread_count
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs
-from varilens.surrogates._columns import input_matrix, output_array, require_inputs
+from varilens.inputs.collection import require_inputs
+from varilens.surrogates._columns import input_matrix, output_array
 from varilens.surrogates.base import Surrogate
 from varilens.surrogates.sparse_grid.arguments import as_rows, build_grid, choose_rules
 from varilens.surrogates.sparse_grid.grid import Grid

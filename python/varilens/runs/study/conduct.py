@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from varilens._checks import FloatArray
+from varilens._names import numbered_outputs
 from varilens.indices import SobolResult
 from varilens.runs.design import Design
 from varilens.runs.identity import fingerprint
@@ -96,7 +97,7 @@ def _outputs(results: Results, study: Study) -> Any:
 
     Y, own = results.outputs()
     Y, wanted = Y.reshape(len(Y), -1), list(study.model.output_names)
-    names = own or wanted or (["y"] if Y.shape[1] == 1 else [f"y{j + 1}" for j in range(Y.shape[1])])
+    names = own or wanted or numbered_outputs(() if Y.shape[1] == 1 else Y.shape[1:])
     if len(names) != Y.shape[1] or not set(wanted) <= set(names):
         raise ValueError(
             f"model.outputs lists {wanted}, but the model gives {own or f'{Y.shape[1]} numbers'}; "

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from varilens._checks import FloatArray
+from varilens._checks import FloatArray, is_constant
 from varilens._core import chaos as kernels
 from varilens.inputs import Discrete, Inputs, Marginal
 from varilens.surrogates.chaos.ranked import Ranked
@@ -21,7 +21,6 @@ from varilens.surrogates.chaos.ranked import Ranked
 IntArray = NDArray[np.int64]
 
 MAX_CATEGORIES = 200
-ROUND_OFF = 1e-12  # values that differ by less than this share of their size are one value
 
 _PLAIN, _WARPED, _CATEGORICAL = range(3)
 _KNEE = 1.7  # in standard deviations: where the bounded coordinate starts to flatten
@@ -97,10 +96,6 @@ class Basis:
 
 
 _NO_FUNCTIONS = [_PLAIN, 0.0, 1.0, 0.0, 1.0, _KNEE, -1.0, 1.0], np.zeros((0, 1))
-
-
-def is_constant(values: FloatArray) -> bool:
-    return bool(values.max() / 2 - values.min() / 2 <= ROUND_OFF / 2 * np.abs(values).max())
 
 
 def _functions(marginal: Marginal, size: int) -> tuple[list[float], FloatArray]:

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from varilens._checks import FloatArray, RandomState
+from varilens._checks import FloatArray, RandomState, is_constant
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs
 from varilens.surrogates.base import Surrogate
-from varilens.surrogates.chaos.basis import Basis, is_constant
+from varilens.surrogates.chaos.basis import Basis
 from varilens.surrogates.chaos.expansion import Expansion
 from varilens.surrogates.chaos.fitting import draw_seed, for_each
 from varilens.surrogates.chaos.tails import Tails

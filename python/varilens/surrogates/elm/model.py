@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, RandomState, generator, real_array, whole_number
 from varilens._execution import blas_threads, thread_count
+from varilens._names import numbered_outputs
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs, column_names
 from varilens.surrogates._columns import input_matrix, output_array, standardized
@@ -187,7 +188,7 @@ class ELM(Surrogate):
         )
 
     def _output_labels(self) -> list[str]:
-        numbered = [f"y{j + 1}" for j in range(len(self.spreads_))] if self.output_shape_ else ["y"]
+        numbered = numbered_outputs(self.output_shape_)
         return self.output_names_ or numbered
 
     def _doubts(self, variance_ratios: FloatArray) -> list[str]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, real_array, whole_number
 from varilens.inputs import Inputs, find_name
-from varilens.surrogates._columns import numbers_of, require_inputs
+from varilens.inputs.collection import require_inputs
+from varilens.surrogates._columns import numbers_of
 from varilens.surrogates.sparse_grid.grid import (
     MAX_LEVEL,
     Grid,

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from varilens._checks import FloatArray
+from varilens._checks import CONSTANT, FloatArray
 from varilens.inputs import Inputs
-from varilens.surrogates._columns import CONSTANT
 from varilens.surrogates.sparse_grid.grid import Grid
 from varilens.surrogates.sparse_grid.rules import choose_rule
 
