@@ -131,7 +131,8 @@ void time_factor(const eigen::Pencil& pencil, MatrixView<const double> samples, 
   Buffer<P> y(size);
   const auto transform = [&] { factor.triangle().transform(matrices, z.data(), x.data(), y.data()); };
   measure("eigen: two solves and M, " + label, lanes, transform,
-          4.0 * (pencil.structure.factor_size + pencil.mass.entries()));
+          4.0 * (pencil.structure.factor_size + pencil.mass.entries()),
+          {8.0 * (pencil.structure.factor_size + 3 * size)});
 }
 
 void run() {
