@@ -1,14 +1,18 @@
-"""Thread counts and progress bars, the same for every heavy call."""
+"""Threads and progress bars, the same for every heavy call."""
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import Any
+from threading import Event
+from typing import Any, TypeVar
 
 MAX_THREADS = 1024
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
@@ -50,3 +54,31 @@ def progress_bar(shown: bool, total: int, label: str, unit: str) -> Iterator[Cal
     with tqdm(total=total, desc=label, unit=f" {unit}") as bar:
         yield lambda done: bar.update(done - bar.n)
         bar.update(total - bar.n)
+
+
+def for_each(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    threads: int,
+    progress: Callable[[int], object] | None = None,
+    stop: Event | None = None,
+) -> list[Result]:
+    """``work`` on each item, in order, with an item for each thread. One item or thread starts none.
+
+    ``progress`` is told how many are done. ``stop`` is set on the way out, so that work which watches it
+    does not hold up an error or Ctrl-C.
+    """
+    workers = min(threads, len(items))
+    pool = ThreadPoolExecutor(workers) if workers > 1 else None
+    results: list[Result] = []
+    try:
+        for result in pool.map(work, items) if pool else map(work, items):
+            results.append(result)
+            if progress:
+                progress(len(results))
+    finally:
+        if stop:
+            stop.set()
+        if pool:
+            pool.shutdown(cancel_futures=True)
+    return results

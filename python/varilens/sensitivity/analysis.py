@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from varilens._checks import FloatArray, RandomState
-from varilens._execution import blas_threads
+from varilens._execution import blas_threads, for_each, progress_bar, thread_count
 from varilens._names import numbered_outputs
 from varilens.indices import MainEffect, SobolResult
 from varilens.sensitivity.arguments import as_inputs, checked_confidence
@@ -15,7 +15,7 @@ from varilens.sensitivity.sweeps import swept_columns
 from varilens.sensitivity.table import Table, prepare
 from varilens.sensitivity.verdict import listed
 from varilens.surrogates.chaos import BayesianChaos
-from varilens.surrogates.chaos.fitting import draw_seed, for_each
+from varilens.surrogates.chaos.fitting import draw_seed
 
 
 def analyze(
@@ -52,7 +52,8 @@ def analyze(
     def attempt(swept: list[int]) -> tuple[Table, Analyst, list[OutputAnalysis]]:
         table = prepare(X, Y, declared, groups, swept)
         analyst = Analyst(table, confidence, seed)
-        return table, analyst, for_each(analyst.analyse, list(table.Y.T), threads, progress)
+        with progress_bar(progress, table.Y.shape[1], "Fitting", "outputs") as advance:
+            return table, analyst, for_each(analyst.analyse, list(table.Y.T), thread_count(threads), advance)
 
     with blas_threads(1):
         table, analyst, outputs = attempt([])

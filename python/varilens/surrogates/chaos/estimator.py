@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from varilens._checks import FloatArray, RandomState, is_constant
+from varilens._execution import blas_threads, for_each, thread_count
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs
 from varilens.surrogates.base import Surrogate
 from varilens.surrogates.chaos.basis import Basis
 from varilens.surrogates.chaos.expansion import Expansion
-from varilens.surrogates.chaos.fitting import draw_seed, for_each
+from varilens.surrogates.chaos.fitting import draw_seed
 from varilens.surrogates.chaos.tails import Tails
 from varilens.surrogates.chaos.variances import Variances, group_members
 
@@ -106,7 +107,8 @@ class BayesianChaos(Surrogate):
             found = tails.fit(X, y)
             return found.basis, found.expansion
 
-        self._keep(for_each(fit, list(Y.T), self.threads))
+        with blas_threads(1):
+            self._keep(for_each(fit, list(Y.T), thread_count(self.threads)))
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         Y = np.empty((len(X), len(self.expansions_)))
@@ -119,8 +121,5 @@ class BayesianChaos(Surrogate):
                     if self.basis_numbers_[j] == number:
                         Y[first : first + size, j] = expansion.evaluate(basis, values)
 
-        if len(X) <= size:
-            predict(0)
-        else:
-            for_each(predict, range(0, len(X), size), threads)
+        for_each(predict, range(0, len(X), size), threads)
         return Y

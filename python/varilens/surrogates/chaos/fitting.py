@@ -1,16 +1,12 @@
 """Fits one output, and measures the fit's error on runs that had no part in any of its choices."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from varilens._checks import FloatArray, RandomState, generator
-from varilens._execution import blas_threads, progress_bar, thread_count
 from varilens.surrogates.chaos.basis import Basis, IntArray
 from varilens.surrogates.chaos.expansion import Expansion
 from varilens.surrogates.chaos.posterior import BLOCK_ROWS, Posterior, Runs
@@ -19,8 +15,6 @@ from varilens.surrogates.chaos.search import Search
 _LEAST_HELD_OUT = 60
 _ROUNDS = 13
 _ROUNDS_PER_SHARE = 30  # after a fifth of the runs is put back, 6 more rounds
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -93,21 +87,3 @@ def _folds(places: IntArray) -> list[slice]:
 def draw_seed(random_state: RandomState) -> int:
     """One seed for all outputs, so that none depends on the others or on the threads."""
     return int(generator(random_state).integers(2**63))
-
-
-def for_each(
-    work: Callable[[Item], Result], items: Sequence[Item], threads: int | None, progress: bool = False
-) -> list[Result]:
-    """``work`` on each item. The threads take an item each: BLAS's own cost more than they gain here."""
-    workers = min(thread_count(threads), len(items))
-    results: list[Result] = []
-    with (
-        blas_threads(1),
-        ThreadPoolExecutor(workers) as pool,
-        progress_bar(progress, len(items), "Fitting", "outputs") as advance,
-    ):
-        for result in pool.map(work, items) if workers > 1 else map(work, items):
-            results.append(result)
-            if advance:
-                advance(len(results))
-    return results
