@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import varilens as vl
-from varilens.inputs import Discrete
+from varilens.inputs import Discrete, sobol
 
 # Each declaration, beside a classic SciPy distribution that equals it.
 LAWS = {
@@ -169,13 +170,31 @@ def test_a_stray_word_does_not_turn_measurements_into_categories():
         vl.Inputs.from_data({"x": [*map(str, np.linspace(0, 1, 20)), "failed"]})
 
 
-def test_uniform_and_empirical_inputs_import_nothing_heavy():
-    program = (
-        "import sys, varilens as vl; X = vl.Inputs([(0, 1)]).sample(9);"
-        "vl.Inputs.from_data(X).marginals[0].quadrature(3);"
-        "sys.exit('scipy' in sys.modules or 'pandas' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+def test_simple_inputs_import_nothing_heavy(tmp_path):
+    (tmp_path / "a.toml").write_text('[inputs]\na = [0, 1]\nb = ["oak", "ash"]\nc = { values = [1, 2] }')
+    (tmp_path / "a.txt").write_text("load 10 2 NA norm")
+    program = """if True:
+        import sys, varilens as vl
+        inputs = vl.Inputs(vl.Inputs.read("a.toml").to_dict())
+        for method in ("lhs", "sobol", "random"):
+            vl.Inputs.from_data(inputs.sample(9, method)).marginals[0].quadrature(3)
+        inputs.encode([[0.5, "oak", None]]), inputs.encode({"a": [0], "b": ["ash"], "c": [1]})
+        assert not {"scipy", "pandas"} & sys.modules.keys()
+        vl.Inputs.read("a.txt").sample(9, "sobol")
+        assert not {"scipy.stats", "pandas"} & sys.modules.keys()
+    """
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (2, 3), (100, 16), (5, 1200), (2**19 + 1, 4)])
+def test_the_sobol_design_is_scipys(rows, columns, monkeypatch):
+    def designs():
+        rng = np.random.default_rng(7)
+        return [sobol.sobol_points(rows, columns, rng) for _ in range(2)]
+
+    ours = designs()
+    monkeypatch.setattr(sobol, "_directions", Mock(side_effect=FileNotFoundError))
+    np.testing.assert_array_equal(ours, designs())
 
 
 @pytest.mark.parametrize("seed", [-1, "seven", 1.5])

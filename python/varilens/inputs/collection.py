@@ -40,6 +40,11 @@ def _by_name(names: Sequence[str], values: Iterable[Any]) -> dict[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
+def _is_plain(X: Any, width: int) -> bool:
+    """Whether X is an array of real numbers that needs no look at its columns one by one."""
+    return type(X) is np.ndarray and X.dtype.kind in "fiub" and X.shape[1:] == (width,)
+
+
 class Inputs:
     """The independent uncertain inputs of a model, in the order of the columns of X. Immutable.
 
@@ -165,6 +170,8 @@ class Inputs:
 
     def encode(self, X: Any) -> FloatArray:
         """X as floats: a data frame's columns picked by name, labels as positions, missing values as NaN."""
+        if _is_plain(X, len(self)) and not any(marginal.categories for marginal in self.marginals):
+            return X.astype(float, order="C")
         table = columns.split_columns(X, self.names)
         named = columns.column_names(X) is not None
         encoded = np.empty((len(table[0]), len(self)))

@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def split_columns(table: Any, wanted: Sequence[str] | None = None) -> list[NDArr
     else:
         if names is not None and wanted is not None:
             keys = [keys[find_name(name, names)] for name in wanted]
-        if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        if repeated := [key for key, copies in Counter(keys).items() if copies > 1]:
             raise ValueError(f"more than one column is named {repeated[0]!r}")
         columns = [np.asanyarray(table[key]) for key in keys]
         if any(column.ndim != 1 or len(column) != len(columns[0]) for column in columns):
@@ -75,9 +76,10 @@ def split_columns(table: Any, wanted: Sequence[str] | None = None) -> list[NDArr
 
 def _distinct(column: NDArray[Any]) -> tuple[list[str], FloatArray, NDArray[np.intp]]:
     """A text column's distinct labels, their values where they are numbers, and each row's label or -1."""
-    import pandas as pd
-
-    rows, cells = pd.factorize(column.astype(object))
+    everything = column.tolist()
+    cells = [cell for cell in dict.fromkeys(everything) if not _is_missing(cell)]
+    positions = dict(zip(cells, count()))
+    rows = np.fromiter(map(positions.get, everything, repeat(-1)), np.intp, len(everything))
     numbers = np.full(len(cells), np.nan)
     labels = [str(cell).strip() for cell in cells]
     for i, cell in enumerate(cells):
@@ -87,6 +89,11 @@ def _distinct(column: NDArray[Any]) -> tuple[list[str], FloatArray, NDArray[np.i
             if not isinstance(cell, str):
                 raise ValueError(f"{cell!r} is neither a real number nor text") from None
     return labels, numbers, rows
+
+
+def _is_missing(cell: Any) -> bool:
+    """None, NaN, and pandas's NA and NaT, told by their text so that pandas need not be imported."""
+    return not isinstance(cell, str) and str(cell) in ("None", "nan", "NaN", "<NA>", "NaT")
 
 
 def _is_word(label: str, number: float) -> bool:
@@ -130,6 +137,8 @@ def numbered_labels(marginal: Marginal | None) -> dict[float, int]:
 def encode_column(column: NDArray[Any], marginal: Marginal | None) -> FloatArray:
     """A column as floats: labels become their positions, and missing values NaN."""
     categories = marginal.categories if marginal else None
+    if categories is None and column.dtype == object and set(map(type, column)) <= {float, int, np.float64}:
+        return real_array(column, "it")
     if column.dtype.kind in "OUT":
         labels, values, rows = _distinct(column)
         codes = {label: code for code, label in enumerate(categories or ())}

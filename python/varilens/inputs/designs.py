@@ -3,9 +3,9 @@
 import numpy as np
 
 from varilens._checks import FloatArray, RandomState, generator
+from varilens.inputs.sobol import sobol_points
 
 METHODS = ("lhs", "sobol", "random")
-_SOBOL_BITS = 30
 
 
 def unit_design(rows: int, columns: int, method: str, random_state: RandomState) -> FloatArray:
@@ -14,11 +14,7 @@ def unit_design(rows: int, columns: int, method: str, random_state: RandomState)
         raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}")
     rng = generator(random_state)
     if method == "sobol":
-        from scipy.stats import qmc
-
-        engine = qmc.Sobol(columns, bits=_SOBOL_BITS, rng=rng)
-        # The first point is drawn alone because SciPy warns unless a first draw is a power of two.
-        return np.vstack([engine.random(1), engine.random(rows - 1)]) + 0.5 ** (_SOBOL_BITS + 1)
+        return sobol_points(rows, columns, rng)
     points = rng.random((rows, columns))
     if method == "lhs":
         for column in points.T:
