@@ -5,50 +5,15 @@
 #include <cmath>
 #include <vector>
 
-#include "common/lanes.hpp"
+#include "chaos/block.hpp"
+#include "chaos/symmetric.hpp"
 
 namespace varilens::chaos {
 namespace {
 
-// Four registers of points, so that four chains of multiply-adds are in flight.
-constexpr int packs = 4;
-constexpr Index lanes = width_of<Lanes>;
-constexpr Index block_size = packs * lanes;
-constexpr Index points_per_task = 512;
-
-struct Block {
-  std::array<Lanes, packs> pack;
-
-  static Block filled(double value) {
-    Block block{};
-    block.pack.fill(broadcast<Lanes>(value));
-    return block;
-  }
-  static Block read(const double* source, Index count) {
-    Block block{};
-    if (count == block_size) {
-      std::memcpy(&block, source, sizeof block);
-    } else {
-      std::memcpy(&block, source, count * sizeof(double));
-    }
-    return block;
-  }
-  void write(double* target, Index count) const {
-    if (count == block_size) {
-      std::memcpy(target, this, sizeof *this);
-    } else {
-      std::memcpy(target, this, count * sizeof(double));
-    }
-  }
-  void add_product(const Block& a, const Block& b) {
-    for (int i = 0; i < packs; ++i) pack[i] += a.pack[i] * b.pack[i];
-  }
-  Block operator*(const Block& other) const {
-    Block product{};
-    product.add_product(*this, other);
-    return product;
-  }
-};
+constexpr int packs = Block::packs;
+constexpr Index block_size = Block::size;
+constexpr Index points_per_task = 480;
 
 template <class Body>
 void for_each_task(Index points, Execution& execution, const Body& body) {
@@ -76,7 +41,7 @@ void recur(std::span<const double> map, MatrixView<const double> recurrence, con
   }
 
   const Index seeds = is_warped ? 4 : 3;
-  Block power = Block::filled(1);
+  Block power = 1.0;
   functions[0] = power;
   for (Index j = 1; j <= recurrence.rows; ++j) {
     Block seed = u;
@@ -85,8 +50,8 @@ void recur(std::span<const double> map, MatrixView<const double> recurrence, con
     } else if (!is_warped || j != 2) {
       seed = power = power * t;
     }
-    Block value = seed * Block::filled(recurrence(j - 1, j));
-    for (Index i = 0; i < j; ++i) value.add_product(Block::filled(recurrence(j - 1, i)), functions[i]);
+    Block value = seed * recurrence(j - 1, j);
+    for (Index i = 0; i < j; ++i) value += recurrence(j - 1, i) * functions[i];
     functions[j] = value;
   }
 }
@@ -163,37 +128,23 @@ void sum_terms(MatrixView<const double> values, MatrixView<const std::int64_t> t
   });
 }
 
-// Forward, then reverse-mode differentiation: it never subtracts, so a dominant factor cancels nothing.
 void symmetric_sums(MatrixView<const double> factors, MatrixView<const double> weights,
                     MatrixView<double> sums, MatrixView<double> slopes) {
   const Index orders = weights.rows;
   require(orders > 0 && (weights.cols == factors.cols || weights.cols == 1),
           "the weights need one column, or one for each point");
-  std::vector<Block> partial((factors.rows + 1) * orders, Block::filled(0));  // over the first k factors
-  std::vector<Block> adjoint(orders);
-  partial[0] = Block::filled(1);
-  for (Index i = 0; i < factors.cols; i += block_size) {
-    const Index count = std::min(block_size, factors.cols - i);
-    for (Index k = 0; k < factors.rows; ++k) {
-      const Block factor = Block::read(&factors(k, i), count);
-      const Block* before = &partial[k * orders];
-      Block* after = &partial[(k + 1) * orders];
-      std::copy_n(before, orders, after);
-      for (Index m = 1; m < orders; ++m) after[m].add_product(factor, before[m - 1]);
-    }
+  std::vector<Block> some(factors.rows);
+  std::vector<Block> own(orders);
+  for (Index i = 0; i < factors.cols; i += Block::size) {
+    const Index count = factors.cols - i;
+    for (Index k = 0; k < factors.rows; ++k) some[k] = Block::read(&factors(k, i), count);
+    const SymmetricSums found(some, orders);
     for (Index m = 0; m < orders; ++m) {
-      partial[factors.rows * orders + m].write(&sums(m, i), count);
-      adjoint[m] = weights.cols == 1 ? Block::filled(weights(m, 0)) : Block::read(&weights(m, i), count);
+      found[m].write(&sums(m, i), count);
+      own[m] = weights.cols == 1 ? weights(m, 0) : Block::read(&weights(m, i), count);
     }
-    for (Index k = factors.rows - 1; k >= 0; --k) {
-      const Block factor = Block::read(&factors(k, i), count);
-      Block slope = Block::filled(0);
-      for (Index m = 1; m < orders; ++m) {
-        slope.add_product(adjoint[m], partial[k * orders + m - 1]);
-        adjoint[m - 1].add_product(factor, adjoint[m]);
-      }
-      slope.write(&slopes(k, i), count);
-    }
+    const auto by_factor = found.slopes(own);
+    for (Index k = 0; k < factors.rows; ++k) by_factor[k].write(&slopes(k, i), count);
   }
 }
 

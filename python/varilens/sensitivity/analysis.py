@@ -46,14 +46,14 @@ def analyze(
         threads: The most threads to use.
         progress: Whether to draw a bar, which counts outputs, on standard error.
     """
-    confidence, seed = checked_confidence(confidence), draw_seed(random_state)
+    confidence, seed, count = checked_confidence(confidence), draw_seed(random_state), thread_count(threads)
     declared = None if inputs is None else as_inputs(inputs)
 
     def attempt(swept: list[int]) -> tuple[Table, Analyst, list[OutputAnalysis]]:
         table = prepare(X, Y, declared, groups, swept)
-        analyst = Analyst(table, confidence, seed)
+        analyst = Analyst(table, confidence, seed, count)
         with progress_bar(progress, table.Y.shape[1], "Fitting", "outputs") as advance:
-            return table, analyst, for_each(analyst.analyse, list(table.Y.T), thread_count(threads), advance)
+            return table, analyst, for_each(analyst.analyse, list(table.Y.T), count, advance)
 
     with blas_threads(1):
         table, analyst, outputs = attempt([])

@@ -24,7 +24,7 @@ class Extrapolation:
 
     def _extreme_outputs(self, fit: Fit) -> float:
         """The share from values more extreme than any run's, times their likely relative error."""
-        standard, seen = fit.posterior.expansion, fit.posterior.runs.y
+        standard, seen = fit.standard, fit.y
         values = self._values if fit.basis is self._tails.basis else fit.basis.values(self._tails.points)
         fresh = standard.evaluate(fit.basis, values) - standard.mean
         within = fresh.clip(min(seen.min() - standard.mean, 0), max(seen.max() - standard.mean, 0))

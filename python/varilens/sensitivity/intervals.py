@@ -16,6 +16,7 @@ from varilens.surrogates.chaos.variances import Variances
 
 _CAUTION = 1.3  # on the posterior's variance, which takes the learned prior as known
 _DRAWS = 128
+_PROFILE_ROWS = 8192
 _CHUNK_VALUES = 2**21
 
 
@@ -38,8 +39,10 @@ class Uncertainty:
         self._point = Variances.of(self._basis, fit.expansion)
         self.extrapolated = extrapolation.doubt(fit, self._point)
         rng = np.random.default_rng(seed)
-        self._deviations = np.sqrt(_CAUTION * max(fit.inflation, 1)) * fit.posterior.deviations(_DRAWS, rng)
-        self._coefficients, self._betas = fit.posterior.unpack(fit.posterior.mean[:, None] + self._deviations)
+        widening = np.sqrt(_CAUTION * max(fit.inflation, 1))
+        self._deviations, betas, self._shifts = (widening * part for part in fit.deviations(_DRAWS, rng))
+        self._coefficients = fit.expansion.coefficients[:, None] + self._deviations
+        self._betas = fit.expansion.betas[:, None] + betas
         if randomness.any():
             self._coefficients = self._coefficients * self._resampling(randomness, rng)
 
@@ -84,15 +87,15 @@ class Uncertainty:
         owners = basis.owners[expansion.terms[alone, 0]]
         for k in range(basis.inputs):
             own = alone[owners == k]
-            draws = values[expansion.terms[own, 0]].T @ self._deviations[own] + self._deviations[-1]
+            draws = values[expansion.terms[own, 0]].T @ self._deviations[own] + self._shifts
             halves.append(_score(confidence) * np.sqrt(np.mean(draws**2, axis=1)))
         intervals = curves[..., None] + np.multiply.outer(halves, [-1, 1])
         return expansion.mean + expansion.scale * curves, expansion.mean + expansion.scale * intervals
 
     def _resampling(self, randomness: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Factors on the coefficients that act like a fresh sample of each column."""
-        basis, expansion, runs = self._basis, self._fit.expansion, self._fit.posterior.runs
-        values = next(runs.blocks()).values
+        basis, expansion, runs = self._basis, self._fit.expansion, self._fit.X
+        values = basis.values(runs[:_PROFILE_ROWS])
         shares = self._point.shares()
         first, total = (self.variance * shares[name][:, 0] for name in ("first_order", "total_order"))
         # The variance that an input causes is a mean over its column, of about this profile.

@@ -37,7 +37,7 @@ def fit_without_outliers(
             np.abs(misses) < 1e3 * np.ptp(others)
         )
         usual = np.maximum(
-            np.abs(refit.errors).max(), refit.posterior.spread_at(X[suspects]) * np.sqrt(refit.inflation)
+            np.abs(refit.errors).max(), refit.spread_at(X[suspects]) * np.sqrt(refit.inflation)
         )
         wild = (np.abs(misses) > _WILD * refit.expansion.scale * usual) & ~in_tail
         if wild.all():

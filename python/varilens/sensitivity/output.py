@@ -40,8 +40,9 @@ class OutputAnalysis:
 class Analyst:
     """What the outputs of a table share."""
 
-    def __init__(self, table: Table, confidence: float, seed: int) -> None:
+    def __init__(self, table: Table, confidence: float, seed: int, threads: int) -> None:
         self._table, self._confidence, self._seed = table, confidence, seed
+        self._threads = max(threads // table.Y.shape[1], 1)  # for each output
         X = table.X[table.usable]
         self._tails = Tails(table.inputs, X, seed, table.unused)
         self._basis = self._tails.basis
@@ -70,7 +71,9 @@ class Analyst:
             )
 
         def fit_rows(chosen: IntArray) -> Fit:
-            return self._tails.fit(table.X[rows[chosen]], y[rows[chosen]], table.sites[rows[chosen]])
+            return self._tails.fit(
+                table.X[rows[chosen]], y[rows[chosen]], table.sites[rows[chosen]], self._threads
+            )
 
         fit, wild = fit_without_outliers(fit_rows, table.X[rows], y[rows])
         if (

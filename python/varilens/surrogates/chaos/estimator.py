@@ -99,16 +99,16 @@ class BayesianChaos(Surrogate):
 
     def _fit(self, X: FloatArray, Y: FloatArray) -> None:
         assert self.inputs_ is not None
-        tails = Tails(self.inputs_, X, draw_seed(self.random_state))
+        tails, threads = Tails(self.inputs_, X, draw_seed(self.random_state)), thread_count(self.threads)
 
         def fit(y: FloatArray) -> tuple[Basis, Expansion]:
             if is_constant(y) or not tails.basis.varying:
                 return tails.basis, Expansion.constant(float(np.median(y)))
-            found = tails.fit(X, y)
+            found = tails.fit(X, y, threads=max(threads // Y.shape[1], 1))
             return found.basis, found.expansion
 
         with blas_threads(1):
-            self._keep(for_each(fit, list(Y.T), thread_count(self.threads)))
+            self._keep(for_each(fit, list(Y.T), threads))
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         Y = np.empty((len(X), len(self.expansions_)))

@@ -1,17 +1,18 @@
 """Fits one output, and measures the fit's error on runs that had no part in any of its choices."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from varilens._checks import FloatArray, RandomState, generator
+from varilens._core import chaos as kernels
 from varilens.surrogates.chaos.basis import Basis, IntArray
 from varilens.surrogates.chaos.expansion import Expansion
-from varilens.surrogates.chaos.posterior import BLOCK_ROWS, Posterior, Runs
-from varilens.surrogates.chaos.search import Search
 
+_BLOCK_ROWS = 8192  # the search sees at most so many runs, and the others are added as many at a time
 _LEAST_HELD_OUT = 60
 _ROUNDS = 13
 _ROUNDS_PER_SHARE = 30  # after a fifth of the runs is put back, 6 more rounds
@@ -19,14 +20,16 @@ _ROUNDS_PER_SHARE = 30  # after a fifth of the runs is put back, 6 more rounds
 
 @dataclass(frozen=True)
 class Fit:
+    basis: Basis
     expansion: Expansion
-    posterior: Posterior  # for the standardised output
-    errors: FloatArray  # each run's cross-validated error, in standard deviations of the output
+    standard: Expansion  # the same for the standardised output, as is all that follows
+    X: FloatArray  # the runs, in a random order
+    y: FloatArray
+    errors: FloatArray  # each run's cross-validated error, in the order given
     inflation: float  # how much larger those errors are, in variance, than the posterior expects
-
-    @property
-    def basis(self) -> Basis:
-        return self.posterior.runs.basis
+    noise: float
+    uncertain_variance: float  # the posterior's, summed over the terms
+    search: kernels.Search
 
     @property
     def unexplained(self) -> float:
@@ -35,10 +38,23 @@ class Fit:
     @property
     def risk(self) -> float:
         """The squared error to expect over the whole distribution, also where there are no runs."""
-        return self.unexplained + max(self.inflation, 1) * self.posterior.uncertain_variance
+        return self.unexplained + max(self.inflation, 1) * self.uncertain_variance
+
+    def spread_at(self, X: FloatArray) -> FloatArray:
+        """The standard deviation that the posterior expects of a new run at each row of X."""
+        leverages = self.search.residuals(self.basis.values(X), np.zeros(len(X)), np.arange(len(X)), 1)[1]
+        return np.sqrt(self.noise * (1 + leverages))
+
+    def deviations(self, count: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Draws from the posterior less its mean, a column each: of the coefficients, betas and mean."""
+        terms = len(self.standard.terms)
+        draws = self.search.deviations(rng.standard_normal((count, terms + len(self.standard.betas) - 1))).T
+        return draws[:terms], np.vstack([np.zeros((2, count)), draws[terms:-1]]), draws[-1]
 
 
-def fit_output(basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: IntArray | None = None) -> Fit:
+def fit_output(
+    basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: IntArray | None = None, threads: int = 1
+) -> Fit:
     """Fit a ``y`` that is not constant. Runs with the same number in ``sites`` are held out together.
 
     Leave-one-out errors flatter a model whose terms were chosen on all runs. So the search first goes
@@ -46,38 +62,70 @@ def fit_output(basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: Int
     """
     size = np.abs(y).max()  # dividing first keeps the squares finite
     mean, scale = size * np.mean(y / size), size * np.std(y / size)
-    order = np.lexsort((*X.T, y))  # from here on, the order of the rows cannot matter
-    runs = Runs(basis, X[order], (y[order] - mean) / scale)
-    rng = np.random.default_rng(seed)
-    sites = np.arange(len(y)) if sites is None else sites[order]
-    places = rng.permutation(sites.max() + 1)[sites]
-    shuffled = np.argsort(places, kind="stable")
+    order, places = _shuffled(X, y, sites, seed)
+    X, y = X[order], (y[order] - mean) / scale
+    folds = _folds(places)
+    head = min(folds[-1].stop + _BLOCK_ROWS, len(y))
+    values, rows = basis.values(X[:head], threads), np.arange(head)
 
-    held_out, misses = [], []
-    for fold in _folds(places[shuffled]):
-        search = Search(basis)
-        search.run(runs.subset(np.delete(shuffled, fold)[:BLOCK_ROWS]), _ROUNDS)
-        unseen = runs.subset(shuffled[fold])
-        held_out.append(shuffled[fold])
-        misses.append(unseen.y - search.model.about.evaluate(basis, unseen.values))
-    search.run(
-        runs if len(runs) <= BLOCK_ROWS else runs.subset(shuffled[:BLOCK_ROWS]),
-        math.ceil(_ROUNDS_PER_SHARE * max(len(misses[-1]) / len(runs), 0.1)),
+    def blocks(start: int) -> Iterator[tuple[FloatArray, FloatArray, IntArray]]:
+        for first in range(start, len(y), _BLOCK_ROWS):
+            some = slice(first, first + _BLOCK_ROWS)
+            yield basis.values(X[some], threads), y[some], np.arange(len(y[some]))
+
+    misses = []
+    for fold in folds:
+        search = kernels.Search(basis.owners, basis.degrees)
+        search.improve(values, y[:head], np.delete(rows, fold)[:_BLOCK_ROWS], _ROUNDS, threads)
+        misses.append(y[fold] - Expansion(*search.summary()[:4]).evaluate(basis, values[:, fold]))
+    rounds = math.ceil(_ROUNDS_PER_SHARE * max(len(misses[-1]) / len(y), 0.1))
+    search.improve(values, y[:head], rows[:_BLOCK_ROWS], rounds, threads)
+    search.conclude(threads)
+    for block in blocks(_BLOCK_ROWS):
+        search.add(*block, threads)
+    search.solve(threads)
+
+    terms, coefficients, betas, offset, noise, uncertain_variance = search.summary()
+    every = chain([(values, y[:head], rows)], blocks(head))
+    residuals, leverages = np.hstack([search.residuals(*block, threads) for block in every])
+    free = np.maximum(1 - leverages, 1e-9)
+    errors = residuals / free
+    optimism = np.sum(np.concatenate(misses) ** 2) / (
+        sum(errors[fold] @ errors[fold] for fold in folds) + 1e-300
     )
-    posterior = Posterior(search.model, runs, search.posterior)
-
-    errors, expected = posterior.leave_one_out()
-    optimism = np.sum(np.concatenate(misses) ** 2) / (np.sum(errors[np.concatenate(held_out)] ** 2) + 1e-300)
     errors *= math.sqrt(max(optimism, 1))
-    standard = posterior.expansion
-    expansion = replace(standard, mean=float(mean + scale * standard.mean), scale=float(scale))
-    return Fit(expansion, posterior, errors[np.argsort(order)], float(np.mean(errors**2 / expected)))
+    standard = Expansion(terms, coefficients, betas, offset)
+    expansion = replace(standard, mean=float(mean + scale * offset), scale=float(scale))
+    inflation = float(np.mean(errors**2 * free) / noise)
+    return Fit(
+        basis,
+        expansion,
+        standard,
+        X,
+        y,
+        errors[np.argsort(order)],
+        inflation,
+        noise,
+        uncertain_variance,
+        search,
+    )
+
+
+def _shuffled(X: FloatArray, y: FloatArray, sites: IntArray | None, seed: int) -> tuple[IntArray, IntArray]:
+    """A random order of the runs that owes nothing to the given one, and their sites' ascending places."""
+    order = np.argsort(y)
+    if not np.diff(y[order]).all():
+        order = np.lexsort((*X.T, y))
+    sites = np.arange(len(y)) if sites is None else sites[order]
+    places = np.random.default_rng(seed).permutation(sites.max() + 1)[sites]
+    shuffled = np.argsort(places, kind="stable")
+    return order[shuffled], places[shuffled]
 
 
 def _folds(places: IntArray) -> list[slice]:
     """Enough folds of the sorted ``places`` to judge the error by, each at most a fifth of them."""
     count = len(places)
-    size = min(math.ceil(count / 5), max(_LEAST_HELD_OUT, min(count // 10, BLOCK_ROWS)))
+    size = min(math.ceil(count / 5), max(_LEAST_HELD_OUT, min(count // 10, _BLOCK_ROWS)))
     ends = np.arange(size, min(_LEAST_HELD_OUT, count) + size, size).clip(max=count)
     edges = np.unique(np.append(0, np.searchsorted(places, places[ends - 1], side="right")))
     folds = [slice(low, high) for low, high in pairwise(edges)]

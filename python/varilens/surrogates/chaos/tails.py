@@ -55,14 +55,15 @@ class Tails:
         self._probes = points[used], points[used].clip(low, high)
         self._values = [self.basis.values(some) for some in self._probes]
 
-    def fit(self, X: FloatArray, y: FloatArray, sites: IntArray | None = None) -> Fit:
-        fit = fit_output(self.basis, X, y, self._seed, sites)
+    def fit(self, X: FloatArray, y: FloatArray, sites: IntArray | None = None, threads: int = 1) -> Fit:
+        fit = fit_output(self.basis, X, y, self._seed, sites, threads)
         gains = self.gains(fit)
         if gains.sum() * len(y) <= _RUNAWAY:
             return fit
         suspects = tuple(np.flatnonzero(gains > min(_SUSPECT * gains.max(), 0.25 / len(y))).tolist())
         refits = [
-            fit_output(self._ranked_basis(suspects, growth), X, y, self._seed, sites) for growth in range(3)
+            fit_output(self._ranked_basis(suspects, growth), X, y, self._seed, sites, threads)
+            for growth in range(3)
         ]
         risks = _DISTRUST * [refit.risk for refit in refits]
         # Cross-validation cannot see that a flat curve stops short where the output still climbs.
@@ -75,7 +76,7 @@ class Tails:
 
         However well such a curve fits the runs, nothing holds it in place beyond them.
         """
-        basis, standard = fit.basis, fit.posterior.expansion
+        basis, standard = fit.basis, fit.standard
         if not len(self._moved):
             return np.zeros(basis.inputs)
         values = self._values if basis is self.basis else map(basis.values, self._probes)
@@ -91,10 +92,10 @@ class Tails:
 
 def _climbs(fit: Fit, X: FloatArray, k: int) -> bool:
     """Whether, at either end of input k's runs, the output lies well beyond all that it reaches before."""
-    median, others = np.median(X[:, k]), fit.posterior.runs.X[:: len(X) // _PROBES_OF_CLIMB + 1]
+    median, others = np.median(X[:, k]), fit.X[:: len(X) // _PROBES_OF_CLIMB + 1]
     stops = median + np.outer([X[:, k].min() - median, X[:, k].max() - median], [*np.arange(13) / 20, 1])
     points = np.tile(others, (stops.size, 1))
     points[:, k] = stops.repeat(len(others))
-    curves = fit.posterior.expansion.evaluate(fit.basis, fit.basis.values(points)).reshape(*stops.shape, -1)
+    curves = fit.standard.evaluate(fit.basis, fit.basis.values(points)).reshape(*stops.shape, -1)
     changes = np.linalg.norm(curves - curves[:, :1], axis=2)
     return bool(changes[:, -1].max() > _CLIMB * changes[:, :-1].max())

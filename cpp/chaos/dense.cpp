@@ -1,0 +1,205 @@
+#include "chaos/dense.hpp"
+
+#include <atomic>
+#include <cmath>
+#include <thread>
+#include <utility>
+
+namespace varilens::chaos {
+namespace {
+
+constexpr Index width = Block::size;
+constexpr Index lanes = Block::lanes;
+constexpr int tile_rows = lanes > 2 ? lanes : 3;
+constexpr Index chunk_points = 384;  // a group of rows at so many points stays in the second-level cache
+constexpr Index chunk_blocks = chunk_points / width;
+
+// sums[r] += sign * weights[k][column + r] * terms[k], over k < depth.
+template <int Sign>
+void add_tile(const Block* weights, Index column, const Block* terms, Index depth, Block* sums) {
+  constexpr int count = tile_rows * Block::packs;
+  Lanes tile[count];
+#pragma GCC unroll 24
+  for (int i = 0; i < count; ++i) tile[i] = sums[i / Block::packs].pack[i % Block::packs];
+  for (Index k = 0; k < depth; ++k) {
+#pragma GCC unroll 24
+    for (int i = 0; i < count; ++i) {
+      tile[i] += Sign * (weights[k][column + i / Block::packs] * terms[k].pack[i % Block::packs]);
+    }
+  }
+#pragma GCC unroll 24
+  for (int i = 0; i < count; ++i) sums[i / Block::packs].pack[i % Block::packs] = tile[i];
+}
+
+// Takes from the tile of x at row `top` what the rows from `first` contribute, then divides it by U's square
+// there. reciprocal(i, row) gives one over U(i, i).
+template <class Reciprocal>
+void substitute_tile(const Triangle& U, Block* x, Index first, Index top, const Reciprocal& reciprocal) {
+  const Block* weights = U.panel(top / width);
+  const Index column = top % width;
+  add_tile<-1>(weights + first, column, x + first, top - first, x + top);
+#pragma GCC unroll 8
+  for (int r = 0; r < tile_rows; ++r) {
+    Block row = x[top + r];
+    for (int q = 0; q < r; ++q) row -= weights[top + q][column + r] * x[top + q];
+    x[top + r] = row * reciprocal(top + r, row);
+  }
+}
+
+template <int Half, std::size_t... Lane>
+Lanes interleave(Lanes a, Lanes b, std::index_sequence<Lane...>) {
+  return __builtin_shufflevector(a, b, (Half * lanes / 2 + Lane / 2 + Lane % 2 * lanes)...);
+}
+
+// Transposes one square of lanes: from pack `from` of some rows to pack `to` of some points.
+void transpose(const Block* rows, int from, Block* points, int to) {
+  constexpr auto each = std::make_index_sequence<lanes>();
+  std::array<Lanes, lanes> square;
+  for (Index i = 0; i < lanes; ++i) square[i] = rows[i].pack[from];
+#pragma GCC unroll 3
+  for (Index stage = 1; stage < lanes; stage *= 2) {
+    const auto before = square;
+    for (Index i = 0; i < lanes / 2; ++i) {
+      square[2 * i] = interleave<0>(before[i], before[i + lanes / 2], each);
+      square[2 * i + 1] = interleave<1>(before[i], before[i + lanes / 2], each);
+    }
+  }
+  for (Index i = 0; i < lanes; ++i) points[i].pack[to] = square[i];
+}
+
+}  // namespace
+
+void Triangle::resize(Index size, Index kept) {
+  size_ = size;
+  data_.resize(start(kept));
+  data_.resize(start(panels()));
+}
+
+void Triangle::reset(Index size, Index kept) {
+  resize(size, kept);
+  std::fill(panel(kept), panel(panels()), Block(0.0));
+}
+
+void RowProducts::add(Index blocks, Index rows, const Fill& fill, std::span<const Square> squares,
+                      Execution& execution) {
+  const Index groups = blocks_for(rows);
+  const Index stride = std::min(blocks, chunk_blocks) * width;
+  transposed_.clear();
+  transposed_.resize(groups * stride);
+  std::vector<std::vector<Block>> scratch(execution.threads());
+  for (Index first = 0; first < blocks; first += chunk_blocks) {
+    const Index count = std::min(chunk_blocks, blocks - first);
+    const Index depth = count * width;
+    share_out(execution, count, 100 * rows * depth, [&](Index block, int worker) {
+      auto& own = scratch[worker];
+      own.resize(groups * width, 0.0);
+      fill(first + block, std::span(own).first(rows));
+      for (Index row = 0; row < groups * width; row += lanes) {
+        Block* points = &transposed_[row / width * stride + block * width];
+        for (int p = 0; p < Block::packs; ++p) {
+          transpose(&own[row], p, points + p * lanes, static_cast<int>(row % width / lanes));
+        }
+      }
+    });
+    const Index operations = 2 * std::ssize(squares) * width * width * depth;
+    share_out(execution, std::ssize(squares), operations, [&](Index task, int) {
+      const auto [left, right, sums] = squares[task];
+      for (Index top = 0; top < width; top += tile_rows) {
+        add_tile<1>(&transposed_[left * stride], top, &transposed_[right * stride], depth, sums + top);
+      }
+    });
+  }
+}
+
+void Cholesky::factor(const Triangle& matrix, std::span<const double> ridge, Execution& execution) {
+  factor_.resize(std::ssize(ridge));
+  reciprocals_.assign(padded_size(), 0);  // which clears the rows that pad the last panel
+  for (const double margin : {1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2, 1.0}) {
+    if (try_factor(matrix, ridge, margin, execution)) return;
+  }
+  throw std::domain_error("the fit's equations are not finite");
+}
+
+// Each panel needs those to its left, one after the other, so threads follow each other down the rows.
+bool Cholesky::try_factor(const Triangle& matrix, std::span<const double> ridge, double margin,
+                          Execution& execution) {
+  std::atomic<Index> finished = 0;
+  std::atomic<bool> definite = true;
+  share_out(execution, factor_.panels(), size() * size() * size() / 3, [&](Index number, int) {
+    const Index left = number * width;
+    Block* x = factor_.panel(number);
+    std::copy_n(matrix.panel(number), left + width, x);
+    for (Index i = left; i < std::min(left + width, size()); ++i) {
+      x[i][i - left] += margin * x[i][i - left] + ridge[i];
+    }
+    for (Index top = 0; top < left; top += tile_rows) {
+      while (finished <= top / width) {
+        execution.checkpoint();
+        std::this_thread::yield();
+      }
+      substitute_tile(factor_, x, 0, top, [&](Index i, const Block&) { return reciprocals_[i]; });
+    }
+    for (Index top = left; top < left + width; top += tile_rows) {
+      substitute_tile(factor_, x, 0, top, [&](Index i, const Block& row) {
+        if (i >= size()) return 0.0;
+        const double pivot = row[i - left];
+        if (pivot > 0 && std::isfinite(pivot)) return reciprocals_[i] = 1 / std::sqrt(pivot);
+        definite = false;
+        return 0.0;
+      });
+    }
+    finished = number + 1;
+  });
+  return definite;
+}
+
+void Cholesky::solve(std::span<double> x) const {
+  for (Index left = 0; left < size(); left += width) {
+    const Block* weights = factor_.panel(left / width);
+    Block rest = Block::read(&x[left], size() - left);
+    for (Index i = 0; i < std::min(left + width, size()); ++i) {
+      if (i >= left) x[i] = rest[i - left] * reciprocals_[i];
+      rest -= x[i] * weights[i];
+    }
+  }
+  backward(x);
+}
+
+Block Cholesky::whitened_squares(std::span<Block> x, Index first) const {
+  for (Index top = first; top < size(); top += tile_rows) {
+    substitute_tile(factor_, x.data(), first, top, [&](Index i, const Block&) { return reciprocals_[i]; });
+  }
+  Block squares = 0.0;
+  for (Index i = first; i < size(); ++i) squares += x[i] * x[i];
+  return squares;
+}
+
+template <class Value>
+void Cholesky::backward(std::span<Value> x) const {
+  for (Index left = (factor_.panels() - 1) * width; left >= 0; left -= width) {
+    const Block* weights = factor_.panel(left / width);
+    const Index end = std::min(left + width, size());
+    for (Index i = end - 1; i >= 0; --i) {
+      Value rest = x[i];
+      for (Index j = std::max(left, i + 1); j < end; ++j) rest -= weights[i][j - left] * x[j];
+      x[i] = i < left ? rest : rest * reciprocals_[i];
+    }
+  }
+}
+template void Cholesky::backward(std::span<Block>) const;
+
+std::vector<double> Cholesky::inverse_diagonal(Execution& execution) const {
+  std::vector<double> diagonal(size());
+  std::vector<std::vector<Block>> scratch(execution.threads());
+  share_out(execution, factor_.panels(), size() * size() * size() / 3, [&](Index number, int worker) {
+    const Index left = number * width;
+    auto& x = scratch[worker];
+    x.resize(padded_size());
+    std::fill(x.begin() + left, x.end(), Block(0.0));
+    for (Index i = 0; i < width; ++i) x[left + i][i] = 1;
+    whitened_squares(x, left).write(&diagonal[left], size() - left);
+  });
+  return diagonal;
+}
+
+}  // namespace varilens::chaos
