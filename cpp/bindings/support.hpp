@@ -86,3 +86,24 @@ struct Topic {
 };
 
 }  // namespace varilens::bindings
+
+// pybind11's own caster makes an empty array and asks NumPy to convert, even for an argument that is ready.
+// That would be most of the time of a call on one point.
+template <class T>
+struct pybind11::detail::pyobject_caster<varilens::bindings::Array<T>> {
+  using type = varilens::bindings::Array<T>;
+  PYBIND11_TYPE_CASTER(type, handle_type_name<type>::name);
+
+  pyobject_caster() : value(reinterpret_steal<type>(handle())) {}
+
+  bool load(handle source, bool convert) {
+    if (type::check_(source) && check_flags(source.ptr(), npy_api::NPY_ARRAY_ALIGNED_)) {
+      value = reinterpret_borrow<type>(source);
+    } else if (convert) {
+      value = type::ensure(source);
+    }
+    return static_cast<bool>(value);
+  }
+
+  static handle cast(const handle& source, return_value_policy, handle) { return source.inc_ref(); }
+};

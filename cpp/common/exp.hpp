@@ -2,10 +2,10 @@
 #pragma once
 
 #include <bit>
-#include <cstddef>
 #include <cstdint>
+#include <utility>
 
-#include "common/lanes.hpp"
+#include "common/packs.hpp"
 
 #if defined(__AVX512F__)
 #include <immintrin.h>
@@ -15,71 +15,87 @@ namespace varilens {
 
 namespace exp_detail {
 
-// Adding this rounds to a whole number, and leaves that, with the exponent's bias, in the low bits.
-constexpr double rounder = 0x1.8p52 + 1023;
-
-// 2^r - 1, from a Chebyshev fit of (2^r - 1) / r.
-template <std::size_t Terms>
-Lanes excess(const double (&series)[Terms], Lanes r) {
-  Lanes sum = broadcast<Lanes>(series[0]);
-#pragma GCC unroll 16
-  for (std::size_t i = 1; i < Terms; ++i) sum = sum * r + series[i];
-  return sum * r;
+// Left alone, GCC reads a constant from memory again for every pack, and those reads become the bottleneck.
+inline Lanes held(Lanes constant) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(constant));
+#endif
+  return constant;
 }
 
-// 2^x = scale (1 + excess), where the scale is an exact power of two.
-struct Split {
-  Lanes scale;
-  Lanes excess;
-};
+inline Lanes held(double constant) { return held(broadcast<Lanes>(constant)); }
 
-inline Split split(Lanes x) {
-  constexpr double series[] = {4.454105125293416e-10,  7.0709810833657675e-09, 1.0178067259946989e-07,
-                               1.3215451619146607e-06, 1.5252733820805852e-05, 0.0001540353042479538,
-                               0.0013333558146423209,  0.009618129107618658,   0.05550410866482158,
-                               0.24022650695910078,    0.6931471805599453};
-  // At these limits the scale becomes exactly infinity or 0.
-  x = lane_min(broadcast<Lanes>(1024), lane_max(broadcast<Lanes>(-1023), x));
-  const Lanes shifted = x + rounder;
-  return {std::bit_cast<Lanes>(std::bit_cast<Pack<std::uint64_t> >(shifted) << 52),
-          excess(series, x - (shifted - rounder))};
+// x = n + rest with n whole, and scale = 2^(n + Shift), which is 0 or infinity where it leaves the range.
+template <int Shift, int Count>
+[[gnu::always_inline]] inline std::pair<Packs<Count>, Packs<Count>> scale_and_rest(Packs<Count> x) {
+  using V = Packs<Count>;
+  x = V::zip(lane_min<Lanes>, V(held(1024 - Shift)), lane_max(held(-1023 - Shift), x));
+  // Adding this rounds to a whole number, and leaves that, with the exponent's bias, in the low bits.
+  const V rounder = held(0x1.8p52 + 1023 + Shift), shifted = x + rounder;
+  const auto power = [](Lanes bits) {
+    return std::bit_cast<Lanes>(std::bit_cast<Pack<std::uint64_t>>(bits) << 52);
+  };
+  return {V::zip(power, shifted), x - (shifted - rounder)};
+}
+
+// r^n + series[0] r^(n-1) + ... + series[n-1]. A leading coefficient of 1 saves a multiplication.
+template <int Count, std::size_t Degree>
+[[gnu::always_inline]] inline Packs<Count> monic(const double (&series)[Degree], const Packs<Count>& r) {
+  Packs<Count> sum = r + held(series[0]);
+#pragma GCC unroll 16
+  for (std::size_t i = 1; i < Degree; ++i) sum = sum * r + held(series[i]);
+  return sum;
 }
 
 }  // namespace exp_detail
 
-// 2^x for finite x, right to two units in the last place. It soon reaches 0 and infinity beyond 2^-1022 and
-// 2^1023. NaN stays NaN.
-inline Lanes lane_exp2(Lanes x) {
+// 2^x for finite x, right to two units in the last place. NaN stays NaN, and below 2^-990 it may give 0.
+template <int Count>
+[[gnu::always_inline]] inline Packs<Count> lane_exp2(const Packs<Count>& x) {
+  using namespace exp_detail;
 #if defined(__AVX512F__)
-  // A table of 2^(k / 16) fits in two registers, and halves the series.
-  constexpr double series[] = {0.00015403691748349177, 0.001333374437548043, 0.009618129107234464,
-                               0.055504108660274054,   0.24022650695910072,  0.6931471805599453};
-  constexpr Lanes lower_powers = {1.0,
-                                  1.0442737824274138,
-                                  1.0905077326652577,
-                                  1.1387886347566916,
-                                  1.189207115002721,
-                                  1.241857812073484,
-                                  1.2968395546510096,
-                                  1.3542555469368927};
-  constexpr Lanes upper_powers = {1.4142135623730951, 1.4768261459394993, 1.5422108254079407,
-                                  1.6104903319492543, 1.681792830507429,  1.7562521603732995,
-                                  1.8340080864093424, 1.9152065613971474};
-  constexpr double to_sixteenths = 0x1.8p48;
-  const Lanes shifted = x + to_sixteenths;
-  const Lanes n = shifted - to_sixteenths;
-  const Lanes power = _mm512_permutex2var_pd(lower_powers, _mm512_castpd_si512(shifted), upper_powers);
-  return _mm512_scalef_pd(power * (1 + exp_detail::excess(series, x - n)), n);
+  using V = Packs<Count>;
+  // A table of 2^(k / 16) fits in two registers, and halves the degree of the Chebyshev fit. The table also
+  // carries the fit's leading coefficient.
+  constexpr double series[] = {8.656206507886086,  62.440284693102505, 360.32915628717666,
+                               1559.5352608195453, 4499.8675737516705, 6491.936633308582};
+  constexpr Lanes lower = {0.00015403723980749256, 0.00016085705104844887, 0.0001679788011284833,
+                           0.00017541585802206358, 0.00018318218155445053, 0.0001912923496051713,
+                           0.00019976158547161944, 0.00020860578644414516};
+  constexpr Lanes upper = {0.0002178415536462728,  0.0002274862231960577,  0.00023755789874707405,
+                           0.0002480754854701156,  0.00025905872553939457, 0.00027052823518984885,
+                           0.00028250554341511646, 0.00029501313237881565};
+  const V to_sixteenths = held(0x1.8p48);
+  const V shifted = x + to_sixteenths, n = shifted - to_sixteenths, r = x - n;
+  const auto power = [first = held(lower), second = held(upper)](Lanes bits, Lanes exponent) -> Lanes {
+    return _mm512_scalef_pd(_mm512_permutex2var_pd(first, _mm512_castpd_si512(bits), second), exponent);
+  };
+  return V::zip(power, shifted, n) * monic(series, r);
 #else
-  const auto [scale, excess] = exp_detail::split(x);
-  return scale * (1 + excess);
+  // A Chebyshev fit that leads with 2^-31 r^11. As two factors it has half the latency.
+  constexpr double quintic[] = {18.316931066076894, 189.9825267116779, 1203.4939441658107, 4677.6918777528645,
+                                9289.271757277056};
+  constexpr double sextic[] = {-3.132121722380738, 85.93348085869502,  655.513437791652,
+                               3513.945785100572,  43828.899935154484, 231178.90229852498};
+  const auto [scale, r] = scale_and_rest<-31>(x);
+  return monic(quintic, r) * scale * monic(sextic, r);
 #endif
 }
 
+inline Lanes lane_exp2(Lanes x) { return lane_exp2(Packs<1>(x)).pack[0]; }
+
 // 2^x - 1 for x below 1023, with all its digits near 0.
 inline Lanes lane_exp2m1(Lanes x) {
-  const auto [scale, excess] = exp_detail::split(x);
-  return scale * excess + (scale - 1);
+  constexpr double series[] = {7.0709810833657675e-09, 1.0178067259946989e-07, 1.3215451619146607e-06,
+                               1.5252733820805852e-05, 0.0001540353042479538,  0.0013333558146423209,
+                               0.009618129107618658,   0.05550410866482158,    0.24022650695910078,
+                               0.6931471805599453};
+  const auto [scales, rests] = exp_detail::scale_and_rest<0>(Packs<1>(x));
+  const Lanes scale = scales.pack[0], r = rests.pack[0];
+  auto sum = broadcast<Lanes>(4.454105125293416e-10);
+#pragma GCC unroll 16
+  for (const double coefficient : series) sum = sum * r + coefficient;
+  return scale * (sum * r) + (scale - 1);
 }
 
 }  // namespace varilens

@@ -1,42 +1,16 @@
-// Evaluates a function at many points, one point in each lane. A kernel is written once, for a value type
-// that is either a Panel of points or, where there are too few to fill one, a plain double.
+// Values at several points, one in each lane, and their products with a matrix of weights.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <span>
-#include <vector>
 
-#include "common/execution.hpp"
-#include "common/lanes.hpp"
+#include "common/packs.hpp"
 #include "common/views.hpp"
 
 namespace varilens {
 
 // One quantity at several points. Several packs let a weight, once loaded, serve several multiplications.
-struct Panel {
-  static constexpr int packs = register_count / 8;
-  static constexpr int lanes = width_of<Lanes>;
-  static constexpr int points = packs * lanes;
-
-  std::array<Lanes, packs> pack;
-
-  Panel() = default;
-  Panel(double value) { pack.fill(broadcast<Lanes>(value)); }
-
-  template <class Operation>
-  static Panel zip(const Panel& a, const Panel& b, Operation operation) {
-    Panel result;
-    for (int p = 0; p < packs; ++p) result.pack[p] = operation(a.pack[p], b.pack[p]);
-    return result;
-  }
-  friend Panel operator+(const Panel& a, const Panel& b) { return zip(a, b, std::plus{}); }
-  friend Panel operator-(const Panel& a, const Panel& b) { return zip(a, b, std::minus{}); }
-  friend Panel operator*(const Panel& a, const Panel& b) { return zip(a, b, std::multiplies{}); }
-  friend Panel lane_max(const Panel& a, const Panel& b) {
-    return zip(a, b, [](Lanes x, Lanes y) { return lane_max(x, y); });
-  }
-};
+using Panel = Packs<register_count / 8>;
 
 namespace panel_detail {
 
@@ -82,10 +56,18 @@ inline void add_products(MatrixView<const double> weights, const Panel* terms, P
   }
 }
 
-// The same for one point, with the sums in the lanes.
+// The same for one point.
 inline void add_products(MatrixView<const double> weights, const double* terms, double* __restrict sums) {
-  constexpr int together = 8;
+  constexpr Index lanes = Panel::lanes, together = 8;
   Index t = 0;
+  if (weights.cols == 1) {  // the terms go in the lanes
+    Lanes even{}, odd{};
+    for (; t + 2 * lanes <= weights.rows; t += 2 * lanes) {
+      even += load<Lanes>(terms + t) * load<Lanes>(weights.data + t);
+      odd += load<Lanes>(terms + t + lanes) * load<Lanes>(weights.data + t + lanes);
+    }
+    *sums += sum_lanes(even + odd);
+  }
   for (; t + together <= weights.rows; t += together) {
     for (Index j = 0; j < weights.cols; ++j) {
       double sum = 0;
@@ -97,46 +79,6 @@ inline void add_products(MatrixView<const double> weights, const double* terms, 
   for (; t < weights.rows; ++t) {
     for (Index j = 0; j < weights.cols; ++j) sums[j] += terms[t] * weights(t, j);
   }
-}
-
-// Calls function(const V* x, V* y, V* scratch) to fill each row of Y from that row of X, where V is Panel
-// or double. `operations` roughly counts the arithmetic of one point.
-template <class Function>
-void map_points(MatrixView<const double> X, MatrixView<double> Y, Index scratch_size, Index operations,
-                Execution& execution, const Function& function) {
-  require(X.rows == Y.rows, "there must be one row of results for each point");
-  constexpr Index task_operations = Index{1} << 22;  // several times the cost of starting a thread
-  const Index task_rows = Panel::points * ceil_div(task_operations, Panel::points * (operations + 1));
-  const Index leftover = X.rows % Panel::points;
-  const Index panel_rows = X.rows - (5 * leftover < Panel::points ? leftover : 0);
-
-  std::vector<std::vector<Panel>> memory(execution.threads());
-  execution.parallel_for(ceil_div(panel_rows, task_rows), [&](Index task, int worker) {
-    memory[worker].resize(X.cols + Y.cols + scratch_size);
-    Panel* x = memory[worker].data();
-    Panel* y = x + X.cols;
-    const Index end = std::min(panel_rows, (task + 1) * task_rows);
-    for (Index first = task * task_rows; first < end; first += Panel::points) {
-      const Index count = std::min<Index>(Panel::points, end - first);
-      for (int p = 0; p * Panel::lanes < count; ++p) {
-        const double* rows[Panel::lanes];
-        for (int l = 0; l < Panel::lanes; ++l)
-          rows[l] = &X(std::min(first + p * Panel::lanes + l, end - 1), 0);
-        for (Index k = 0; k < X.cols; ++k) {
-          Lanes column;
-          for (int l = 0; l < Panel::lanes; ++l) column[l] = rows[l][k];
-          x[k].pack[p] = column;
-        }
-      }
-      function(x, y, y + Y.cols);
-      for (Index i = 0; i < count; ++i) {
-        for (Index j = 0; j < Y.cols; ++j) Y(first + i, j) = y[j].pack[i / Panel::lanes][i % Panel::lanes];
-      }
-    }
-  });
-
-  std::vector<double> scratch(panel_rows < X.rows ? scratch_size : 0);
-  for (Index i = panel_rows; i < X.rows; ++i) function(X.row(i).data(), Y.row(i).data(), scratch.data());
 }
 
 }  // namespace varilens

@@ -2,19 +2,17 @@
 #include "elm/neurons.hpp"
 
 #include <algorithm>
-#include <numbers>
-#include <optional>
-#include <variant>
 #include <vector>
 
 #include "common/exp.hpp"
-#include "common/panel.hpp"
+#include "common/points.hpp"
+#include "elm/exponents.hpp"
 
 namespace varilens::elm {
 namespace {
 
 constexpr Index exp_operations = 20;
-constexpr Index neuron_block = 60;
+constexpr Index neuron_block = 64;  // their values stay in the first-level cache
 
 void check(const Layer& layer, MatrixView<const double> X) {
   require(
@@ -23,80 +21,75 @@ void check(const Layer& layer, MatrixView<const double> X) {
   require(layer.weights.cols == std::ssize(layer.biases), "each neuron needs one bias");
 }
 
-// Exponents are to the base 2 throughout, which makes their powers cheaper.
-constexpr double to_binary = std::numbers::log2e;
+template <class Value>
+void scale_inputs(const Layer& layer, const Value* x, Value* u) {
+  for (Index k = 0; k < layer.weights.rows; ++k) u[k] = (x[k] - layer.origin[k]) * (layer.scale[k] * log2e);
+}
 
-void exponentiate(Panel* values, Index count) {
-  for (Index j = 0; j < count; ++j) {
-    for (Lanes& value : values[j].pack) value = lane_exp2(value);
+// Calls use(j, 2^exponents[j]) for each j, on enough of them at once to keep the core busy.
+template <int Together = 2, class Use>
+[[gnu::always_inline]] inline void exponentiate(const Panel* exponents, Index count, const Use& use,
+                                                Index j = 0) {
+  for (; j + Together <= count; j += Together) {
+    Packs<Together * Panel::packs> x;
+#pragma GCC unroll 16
+    for (int i = 0; i < x.packs; ++i) x.pack[i] = exponents[j + i / Panel::packs].pack[i % Panel::packs];
+    x = lane_exp2(x);
+#pragma GCC unroll 16
+    for (int t = 0; t < Together; ++t) {
+      Panel value;
+      for (int p = 0; p < Panel::packs; ++p) value.pack[p] = x.pack[t * Panel::packs + p];
+      use(j + t, value);
+    }
+  }
+  if constexpr (Together > 1) exponentiate<1>(exponents, count, use, j);
+}
+
+// Calls action(exponents) with the arrangement of the weights that is quicker to evaluate.
+template <class Action>
+void with_exponents(const Layer& layer, const Action& action) {
+  const std::span weights(layer.weights.data, layer.weights.rows * layer.weights.cols);
+  if (20 * std::ranges::count(weights, 0.0) > 11 * std::ssize(weights)) {
+    action(SparseExponents(layer));
+  } else {
+    action(DenseExponents(layer));
   }
 }
 
-// The buffer must have room for a whole number of packs.
-void exponentiate(double* values, Index count) {
-  for (Index j = 0; j < count; j += Panel::lanes) store(values + j, lane_exp2(load<Lanes>(values + j)));
+// `u` needs room for the inputs, and for the neurons in whole panels.
+void predict_point(const Layer& layer, MatrixView<const double> output_weights,
+                   std::span<const double> intercepts, const double* x, double* y, double* u) {
+  double* values = u + layer.weights.rows;
+  scale_inputs(layer, x, u);
+  std::ranges::transform(layer.biases, values, [](double bias) { return bias * log2e; });
+  add_products(layer.weights, u, values);
+  for (Index j = 0; j < layer.weights.cols; j += Panel::points) {
+    Panel panel;
+    for (Index p = 0; p < Panel::packs; ++p) panel.pack[p] = load<Lanes>(values + j + p * Panel::lanes);
+    lane_exp2(panel).write(values + j);
+  }
+  std::ranges::copy(intercepts, y);
+  add_products(output_weights, values, y);
 }
 
-// The nonzero weights of each neuron.
-class SparseLayer {
- public:
-  explicit SparseLayer(const Layer& layer) : biases_(layer.biases), starts_{0} {
-    for (Index j = 0; j < layer.weights.cols; ++j) {
-      for (Index k = 0; k < layer.weights.rows; ++k) {
-        if (layer.weights(k, j) != 0) terms_.push_back({k, layer.weights(k, j)});
-      }
-      starts_.push_back(std::ssize(terms_));
+// Adds the neurons' part to y. The rows of `readout` are in the order of the exponents.
+template <class Exponents>
+void add_neurons(const Exponents& exponents, MatrixView<const double> readout, const Panel* u, Panel* y) {
+  Panel values[neuron_block];
+  for (Index first = 0; first < readout.rows; first += neuron_block) {
+    const auto weights = readout.middle_rows(first, std::min(neuron_block, readout.rows - first));
+    exponents.evaluate(first, weights.rows, u, values);
+    if (readout.cols == 1) {
+      Panel sum = *y;
+      exponentiate(values, weights.rows,
+                   [&](Index j, const Panel& value) { sum = sum + weights.data[j] * value; });
+      *y = sum;
+    } else {
+      exponentiate(values, weights.rows, [&](Index j, const Panel& value) { values[j] = value; });
+      add_products(weights, values, y);
     }
   }
-
-  // Two loops, since the uneven lengths of the first would stall the long chains of the second.
-  void evaluate(Index first, Index count, const Panel* scaled, Panel* values) const {
-    for (Index j = 0; j < count; ++j) {
-      Lanes sums[Panel::packs];
-      for (Lanes& sum : sums) sum = broadcast<Lanes>(biases_[first + j] * to_binary);
-      for (Index t = starts_[first + j]; t < starts_[first + j + 1]; ++t) {
-        for (int p = 0; p < Panel::packs; ++p) sums[p] += terms_[t].weight * scaled[terms_[t].input].pack[p];
-      }
-      for (int p = 0; p < Panel::packs; ++p) values[j].pack[p] = sums[p];
-    }
-    exponentiate(values, count);
-  }
-
- private:
-  struct Term {
-    Index input;
-    double weight;
-  };
-
-  std::span<const double> biases_;
-  std::vector<Index> starts_;
-  std::vector<Term> terms_;
-};
-
-// All the weights, in a matrix for each block of neurons whose values stay in the first-level cache.
-class DenseLayer {
- public:
-  explicit DenseLayer(const Layer& layer) : biases_(layer.biases), inputs_(layer.weights.rows) {
-    for (Index first = 0; first < layer.weights.cols; first += neuron_block) {
-      for (Index k = 0; k < inputs_; ++k) {
-        const auto row =
-            layer.weights.row(k).subspan(first, std::min(neuron_block, layer.weights.cols - first));
-        weights_.insert(weights_.end(), row.begin(), row.end());
-      }
-    }
-  }
-
-  void evaluate(Index first, Index count, const Panel* scaled, Panel* values) const {
-    for (Index j = 0; j < count; ++j) values[j] = biases_[first + j] * to_binary;
-    add_products({weights_.data() + first * inputs_, inputs_, count}, scaled, values);
-    exponentiate(values, count);
-  }
-
- private:
-  std::span<const double> biases_;
-  Index inputs_;
-  std::vector<double> weights_;
-};
+}
 
 }  // namespace
 
@@ -104,24 +97,30 @@ void activate(const Layer& layer, MatrixView<const double> X, MatrixView<double>
               Execution& execution) {
   check(layer, X);
   require(values.rows == layer.weights.cols && values.cols == X.rows, "the values have the wrong shape");
-  constexpr Index task_panels = 16;  // enough to write each neuron's values in long runs
-  const SparseLayer sparse(layer);
-  execution.parallel_for(ceil_div(X.rows, task_panels * Panel::points), [&](Index task, int) {
-    const Index first = task * task_panels * Panel::points;
-    const Index count = std::min(task_panels * Panel::points, X.rows - first);
-    const Index panels = ceil_div(count, Panel::points);
-    std::vector<Panel> inputs(panels * X.cols, 0.0);
-    for (Index i = 0; i < count; ++i) {
-      for (Index k = 0; k < X.cols; ++k) {
-        inputs[i / Panel::points * X.cols + k].pack[i % Panel::points / Panel::lanes][i % Panel::lanes] =
-            (X(first + i, k) - layer.origin[k]) * (layer.scale[k] * to_binary);
+  constexpr Index task_rows = Index{8} * Panel::points;  // enough to write each neuron's values in long runs
+  constexpr Index tile = DenseExponents::tile;
+  with_exponents(layer, [&](const auto& exponents) {
+    execution.parallel_for(ceil_div(X.rows, task_rows), [&](Index task, int) {
+      const Index begin = task * task_rows, end = std::min(begin + task_rows, X.rows), stride = X.cols + 1;
+      std::vector<Panel> inputs(task_rows / Panel::points * stride);
+      Panel* u = inputs.data();
+      for (Index i = begin; i < end; i += Panel::points, u += stride) {
+        read_points(X, i, u);
+        scale_inputs(layer, u, u);
+        exponents.prepare(u);
       }
-    }
-    for (Index j = 0; j < values.rows; ++j) {
-      Panel run[task_panels];
-      for (Index p = 0; p < panels; ++p) sparse.evaluate(j, 1, inputs.data() + p * X.cols, run + p);
-      std::memcpy(&values(j, first), run, count * sizeof(double));
-    }
+      for (Index first = 0; first < values.rows; first += tile) {
+        const Index count = std::min(tile, values.rows - first);
+        u = inputs.data();
+        for (Index i = begin; i < end; i += Panel::points, u += stride) {
+          Panel sums[tile];
+          exponents.evaluate(first, count, u, sums);
+          exponentiate(sums, count, [&](Index j, const Panel& value) {
+            value.write(&values(exponents.neuron_at(first + j), i), end - i);
+          });
+        }
+      }
+    });
   });
 }
 
@@ -131,39 +130,25 @@ void predict(const Layer& layer, MatrixView<const double> output_weights, std::s
   const Index neurons = layer.weights.cols;
   require(output_weights.rows == neurons && output_weights.cols == Y.cols && std::ssize(intercepts) == Y.cols,
           "the output weights have the wrong shape");
-  // Rearranging the weights pays only if there are enough points to fill a panel.
-  const auto nonzero = [](double weight) { return weight != 0; };
-  const std::span weights(layer.weights.data, X.cols * neurons);
-  std::optional<std::variant<SparseLayer, DenseLayer>> arranged;
-  if (X.rows >= Panel::points) {
-    if (2 * std::ranges::count_if(weights, nonzero) < std::ssize(weights)) {
-      arranged = SparseLayer(layer);
-    } else {
-      arranged = DenseLayer(layer);
-    }
+  if (X.rows < Panel::points) {  // too few to repay arranging the weights
+    return map_lone_points(X, Y, X.cols + neurons + Panel::points,
+                           [&](const double* x, double* y, double* u) {
+                             predict_point(layer, output_weights, intercepts, x, y, u);
+                           });
   }
-
-  const auto network = [&]<class Value>(const Value* x, Value* y, Value* scaled) {
-    Value* values = scaled + X.cols;
-    for (Index k = 0; k < X.cols; ++k) scaled[k] = (x[k] - layer.origin[k]) * (layer.scale[k] * to_binary);
-    std::ranges::copy(intercepts, y);
-    if constexpr (std::is_same_v<Value, Panel>) {
-      if (arranged) {
-        for (Index first = 0; first < neurons; first += neuron_block) {
-          const Index count = std::min(neuron_block, neurons - first);
-          std::visit([&](const auto& each) { each.evaluate(first, count, scaled, values); }, *arranged);
-          add_products(output_weights.middle_rows(first, count), values, y);
-        }
-        return;
-      }
+  with_exponents(layer, [&](const auto& exponents) {
+    std::vector<double> readout(neurons * Y.cols);
+    for (Index j = 0; j < neurons; ++j) {
+      std::ranges::copy(output_weights.row(exponents.neuron_at(j)), readout.data() + j * Y.cols);
     }
-    for (Index j = 0; j < neurons; ++j) values[j] = layer.biases[j] * to_binary;
-    add_products(layer.weights, scaled, values);
-    exponentiate(values, neurons);
-    add_products(output_weights, values, y);
-  };
-  const Index operations = neurons * (X.cols + exp_operations + Y.cols);
-  map_points(X, Y, X.cols + neurons + Panel::lanes, operations, execution, network);
+    const Index operations = neurons * (X.cols + exp_operations + Y.cols);
+    map_panels(X, Y, X.cols + 1, operations, execution, [&](const Panel* x, Panel* y, Panel* u) {
+      scale_inputs(layer, x, u);
+      exponents.prepare(u);
+      std::ranges::copy(intercepts, y);
+      add_neurons(exponents, {readout.data(), neurons, Y.cols}, u, y);
+    });
+  });
 }
 
 }  // namespace varilens::elm

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/panel.hpp"
+#include "common/points.hpp"
 #include "network/network.hpp"
 
 namespace varilens::network {

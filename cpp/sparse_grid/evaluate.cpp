@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "common/panel.hpp"
+#include "common/points.hpp"
 #include "sparse_grid/polynomial.hpp"
 
 namespace varilens::sparse_grid {

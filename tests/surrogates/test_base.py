@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import check_estimator
 
+import varilens as vl
 from varilens.surrogates import Surrogate
 
 
@@ -87,3 +89,18 @@ def test_score_is_r_squared_with_outputs_matched_by_name(runs):
 
 def test_repr_shows_what_differs_from_the_defaults():
     assert repr(Plane(threads=2)) == "Plane(threads=2)"
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("marginal", [(0, 1), stats.lognorm(0.2)])
+def test_kernels_name_the_first_row_that_is_not_finite(bad, marginal):
+    inputs = vl.Inputs([marginal] * 11)
+    grid = vl.Smolyak(inputs, level=1, threads=2)
+    surrogates = grid, vl.ELM(inputs, 5, 0.5, threads=2), vl.ReLUNetwork(3, 1, threads=2)
+    for surrogate in surrogates:
+        surrogate.fit(grid.nodes, grid.nodes[:, 0])
+        for rows, row, column in (1, 0, 3), (65, 64, 0), (40, 39, 10), (50_000, 30_000, 2):
+            X = np.ones((rows, 11))
+            X[row, column] = X[-1, column] = bad
+            with pytest.raises(ValueError, match=f"NaN or infinite value in row {row}$"):
+                surrogate.predict(X)

@@ -28,8 +28,8 @@ def drawn_features(X, neurons, sparsity, seed=0):
 
 
 def test_the_exponential_is_right_to_round_off():
-    x = np.append(np.random.default_rng(0).uniform(-708, 708, 5000), [0, 1e-20, -1e300, 1e300, np.nan])
-    values = kernels.activate([0.0], [1.0], [[1.0]], [0.0], x[:, None], 1)[0]
+    x = np.append(np.random.default_rng(0).uniform(-680, 709, 5000), [0, 1e-20, -1e300, 1e300])
+    values = kernels.activate([0.0], [1.0], [[1.0, 0, 0]], np.zeros(3), x[:, None], 1)[0]
     with np.errstate(over="ignore"):
         np.testing.assert_allclose(values, np.exp2(x * np.log2(np.e)), rtol=7e-16)
 

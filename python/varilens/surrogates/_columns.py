@@ -42,15 +42,13 @@ def has_categories(inputs: Inputs | None) -> bool:
     return inputs is not None and any(marginal.categories is not None for marginal in inputs.marginals)
 
 
-def is_ready(X: Any, columns: int) -> bool:
-    """Whether X is already a finite float matrix, and so small that the full checks would dominate."""
+def is_ready(X: Any, columns: int, screened: bool) -> bool:
+    """Whether X is already a float matrix, and either ``screened`` by its user or quickly seen to be finite."""
     return (
         type(X) is np.ndarray
         and X.dtype is _FLOAT
-        and X.ndim == 2
-        and X.shape[1] == columns
-        and X.size <= _FEW_VALUES
-        and math.isfinite(sum(X.ravel().tolist()))
+        and X.shape[1:] == (columns,)
+        and (screened or (X.size <= _FEW_VALUES and math.isfinite(sum(X.ravel().tolist()))))
     )
 
 

@@ -46,6 +46,7 @@ class Surrogate:
     """
 
     threads: int | None = None
+    _screens_points = False  # whether `_predict` itself refuses NaN and infinity, as the C++ kernels do
 
     inputs_: Inputs | None
     has_categories_: bool
@@ -67,7 +68,7 @@ class Surrogate:
 
         The columns of a data frame are matched by name, and further columns are ignored.
         """
-        X = self._points(X)
+        X = self._points(X, self._screens_points)
         Y = self._predict(X, self._threads_for(X))
         return Y if self.output_shape_ else Y[:, 0]
 
@@ -149,11 +150,11 @@ class Surrogate:
             error = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", ValueError)
             raise error(f"this {type(self).__name__} is not fitted yet: call fit(X, Y) first")
 
-    def _points(self, X: Any) -> FloatArray:
+    def _points(self, X: Any, screened: bool = False) -> FloatArray:
         """X as a finite float matrix with the columns that the surrogate was fitted on."""
-        self._require_fitted()
-        if not self.has_categories_ and is_ready(X, self.n_features_in_):
+        if not getattr(self, "has_categories_", True) and is_ready(X, self.n_features_in_, screened):
             return X
+        self._require_fitted()
         points = input_matrix(X, self.input_names_, self.inputs_ if self.has_categories_ else None)
         if points.shape[1] != self.n_features_in_:
             raise ValueError(

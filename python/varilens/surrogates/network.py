@@ -45,6 +45,7 @@ class ReLUNetwork(Surrogate):
     """
 
     layers_: list[FloatArray]
+    _screens_points = True
 
     def __init__(
         self,

@@ -44,6 +44,8 @@ class Smolyak(Surrogate):
         surpluses_: The interpolant's coefficients in Newton's form: (nodes, outputs).
     """
 
+    _screens_points = True
+
     def __init__(
         self,
         inputs: Inputs,
@@ -75,7 +77,7 @@ class Smolyak(Surrogate):
 
     def gradient(self, X: Any) -> FloatArray:
         """The derivatives at each row of X: (samples, inputs), or (samples, outputs, inputs)."""
-        X = self._points(X)
+        X = self._points(X, screened=True)
         slopes = self.grid_.basis().differentiate(self.surpluses_, X, self._threads_for(X))
         return slopes.reshape(len(X), *self.output_shape_, self.n_features_in_)
 

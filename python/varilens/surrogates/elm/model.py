@@ -51,6 +51,7 @@ class ELM(Surrogate):
 
     inputs_: Inputs
     ridge_path_: RidgePath
+    _screens_points = True
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from varilens._checks import FloatArray
+from varilens._checks import FloatArray, require_finite
 from varilens.inputs import Categorical, Discrete, Inputs, Marginal, Normal, Uniform
 from varilens.inputs.marginal import Rule
 
@@ -31,6 +31,9 @@ class Scaling:
     limits: FloatArray | None = None  # (2, columns): warped values are clipped to these
 
     def warp(self, X: FloatArray, inputs: Inputs) -> FloatArray:
+        if not self.warps and self.limits is None:
+            return X
+        require_finite(X, "X")  # the kernel would no longer see an infinity
         if self.warps:
             parts = zip(self.warps, X.T, inputs.marginals, inputs.names, strict=True)
             X = np.column_stack([_warp(*part) for part in parts])
