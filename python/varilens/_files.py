@@ -1,7 +1,6 @@
 """Writing a file without ever leaving half of one."""
 
 import os
-import secrets
 from pathlib import Path
 
 FilePath = str | os.PathLike[str]
@@ -14,7 +13,7 @@ def write_whole(target: FilePath, content: bytes) -> None:
         path.write_bytes(content)
         return
     path = path.resolve()
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    draft = path.with_name(f".{os.urandom(8).hex()}.part")
     try:
         with draft.open("xb") as stream:
             if path.exists():

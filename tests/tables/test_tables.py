@@ -1,4 +1,6 @@
 import io
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -61,6 +63,10 @@ SAVED = {
     "bare units": "\n".join([HEADER, "kN/m2,,pieces,mm", *ROWS]),
     "doubled returns": "Beam tests\r\r\n" + CSV.replace("\n", "\r\r\n"),
     "no units": "\n".join([HEADER, "-,,-,-", *ROWS]),
+    "few units": "\n".join([HEADER, "-,,,-", *ROWS]),
+    "full width": CSV.replace("-0.25", "\uff0d\uff10\uff0e\uff12\uff15"),
+    "short rows": CSV.replace(",\n", "\n"),
+    "blank before a quotation mark": csv(quoting=2).replace(",", ", "),
     "accounting": CSV.replace("-0.25", "(0.25)"),
     "comments": "\n".join(["# made by hand", HEADER, *ROWS[:2], "# one, two, three, four, five", *ROWS[2:]]),
     "blank rows": "\n\n" + CSV.replace("\n", "\n,,,\n\n"),
@@ -172,6 +178,7 @@ def test_workbooks_and_parquet(tmp_path):
         ("a b c\n" + "1.5 2 3\n" * 4 + "1.5  3\n", "line 6 has 2 of 3 values"),
         ('a,wood,y\n1.5,oak,2\n2.5,",3\n3.5,",4\n4.5,ash,5\n', "stray quotation mark in column 'wood'"),
         ("a,b\n" + "1.5,2\n" * 4 + "b,a\n" + "2,1.5\n" * 4, "another order"),
+        ('a,wood,y\n1.5,oak,2\n2.5,"ash,3\n3.5,oak,4\n', "stray quotation mark in '2.5"),
         ("a\0,\0b\0", "not UTF-8"),
     ],
 )
@@ -217,3 +224,48 @@ def test_missing_values_keep_their_rows_when_written(columns, tmp_path):
     frame = CLEAN.assign(wood=CLEAN["wood"].mask(CLEAN.index == 3))[columns]
     write_table(frame, tmp_path / "out.csv")
     assert_equal(vl.read_table(tmp_path / "out.csv").isna(), frame.isna())
+
+
+def test_labels_stay_as_they_are_written(tmp_path):
+    frame = pd.DataFrame(
+        {"day": "2024-05-01T10:00", "id": ["0x1F", "0x20"], "on": [True, False], "note": "a\nb", "y": 1.5}
+    )
+    write_table(frame, tmp_path / "out.csv")
+    pd.testing.assert_frame_equal(vl.read_table(tmp_path / "out.csv"), frame)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'y' has text")
+def test_a_column_may_change_its_kind_far_down_a_large_file(tmp_path):
+    rows = 150_000
+    table = read(
+        tmp_path, "n,x,y,z\n" + "".join(f"1,2,{k},4\n" for k in range(rows)) + "1,2.5,crashed\n1,2,3.5,4\n"
+    )
+    np.testing.assert_array_equal(table[-3:], [[1, 2, rows - 1, 4], [1, 2.5, np.nan, np.nan], [1, 2, 3.5, 4]])
+    assert (len(table), table["n"].dtype.kind) == (rows + 2, "i")
+    table.loc[0, "x"] = 7  # the frame owns its values
+
+
+def test_every_kind_of_column_is_written():
+    frame = pd.DataFrame(
+        {
+            "whole": pd.array([2**60 + 1, None], "Int64"),
+            "single": np.float32([0.1, np.nan]),
+            "kind": pd.Categorical(["oak", None]),
+            "day": pd.to_datetime(["2024-05-01", None]),
+        }
+    )
+    write_table(frame, stream := io.StringIO())
+    assert stream.getvalue().splitlines()[1:] == [f"{2**60 + 1},0.1,oak,2024-05-01 00:00:00", ",,,"]
+    with pytest.raises(ValueError, match="must be a data frame"):
+        write_table(np.eye(2), stream)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_tables_are_read_from_several_threads_and_after_a_fork(tmp_path):
+    read(tmp_path, CSV)
+    with ThreadPoolExecutor(4) as threads:
+        tables = list(threads.map(vl.read_table, [tmp_path / "runs.csv"] * 8))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        tables.append(pool.apply_async(vl.read_table, [tmp_path / "runs.csv"]).get(120))
+    for table in tables:
+        assert_equal(table, CLEAN)

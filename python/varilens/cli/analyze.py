@@ -8,7 +8,6 @@ as 'd*', or by their number from 1.
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +42,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    from varilens import Inputs, analyze, read_table
+    from dataclasses import replace
+
+    from varilens import Inputs, analyze
     from varilens._checks import whole_number
+    from varilens.tables.reading import read_columns
     from varilens.tables.roles import split_runs
 
     seed = whole_number(arguments.seed, "--seed", 0)
@@ -52,10 +54,10 @@ def execute(arguments: Namespace) -> None:
     inputs = Inputs.read(arguments.inputs) if arguments.inputs else None
     with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", UserWarning)
-        table = read_table(arguments.table, sheet=arguments.sheet, decimal=arguments.decimal)
-        outputs = read_table(arguments.outputs, decimal=arguments.decimal) if arguments.outputs else None
+        table = read_columns(arguments.table, arguments.sheet, arguments.decimal)
+        outputs = read_columns(arguments.outputs, None, arguments.decimal) if arguments.outputs else None
         X, Y = split_runs(table, outputs, arguments.target, arguments.ignore, inputs)
-    progress = sys.stderr.isatty() and Y.shape[1] > 1
+    progress = sys.stderr.isatty() and len(Y) > 1
     result = analyze(
         X, Y, inputs, seed, confidence=arguments.confidence, threads=arguments.threads, progress=progress
     )

@@ -27,24 +27,24 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     import numpy as np
-    import pandas as pd
 
-    from varilens import Inputs, load, read_table
+    from varilens import Inputs, load
     from varilens.inputs import column_names
     from varilens.sensitivity.verdict import rows_text
+    from varilens.tables.reading import read_columns
 
     surrogate = load(arguments.surrogate).set_params(threads=arguments.threads)
-    table = read_table(arguments.points, sheet=arguments.sheet, decimal=arguments.decimal)
+    table = read_columns(arguments.points, arguments.sheet, arguments.decimal)
     names = surrogate.input_names_ or numbered_inputs(surrogate.n_features_in_)
     header = column_names(table) or []
     unnamed = names == numbered_inputs(len(names))
     if not header or (unnamed and not {name.casefold() for name in header} & set(names)):
-        if table.shape[1] != len(names):
+        if len(table) != len(names):
             raise ValueError(
-                f"{arguments.points} has {table.shape[1]} columns, but the surrogate takes {len(names)} "
+                f"{arguments.points} has {len(table)} columns, but the surrogate takes {len(names)} "
                 f"inputs, in order or by name: {', '.join(names)}"
             )
-        points = table.set_axis(names, axis=1)
+        points = dict(zip(names, table.values(), strict=True))
         table = table if header else points
     else:
         points = table
@@ -57,9 +57,9 @@ def execute(arguments: Namespace) -> None:
     outputs = surrogate.output_names_ or numbered_outputs(surrogate.output_shape_)
     Y = np.full((len(X), len(outputs)), np.nan)
     Y[complete] = surrogate.predict(X[complete]).reshape(-1, len(outputs))
-    while {name.casefold() for name in outputs} & {name.casefold() for name in table.columns}:
+    while {name.casefold() for name in outputs} & {name.casefold() for name in table}:
         outputs = [f"{name}_predicted" for name in outputs]
-    table = pd.concat([table, pd.DataFrame(Y, index=table.index, columns=outputs)], axis=1)
+    table = table | dict(zip(outputs, Y.T, strict=True))
     deliver(table, arguments.output, arguments.surrogate, arguments.points)
 
 

@@ -7,7 +7,6 @@ interruption the same command goes on where it stopped, and asking for more runs
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import chdir
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,8 +65,10 @@ def execute(arguments: Namespace) -> None:
 
 
 def _overridden(study: Any, arguments: Namespace) -> Any:
+    from dataclasses import replace
+
     from varilens._checks import whole_number
-    from varilens.runs.study.file import MAX_RUNS
+    from varilens.runs.study.plan import MAX_RUNS
 
     limits = {"runs": (1, MAX_RUNS), "max_runs": (1, MAX_RUNS), "seed": (0, None)}
     changes: dict[str, Any] = {

@@ -30,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     from varilens._checks import whole_number
-    from varilens.runs.study.file import labelled, read_design
+    from varilens.runs.study.plan import labelled, read_design
 
     path = arguments.inputs.absolute()
     with chdir(path.parent):

@@ -10,9 +10,7 @@ _NO_NUMBER = re.compile(
     r"|[-+]?nan(\(ind\))?|n/?a|<na>|null|none|missing|[-\u2013\u2014.?]|#[a-z/0]+[!?]?", re.I
 )
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
-_SPELLINGS = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
-)
+_SPELLINGS = str.maketrans("\u2212\u2013\uff0d\uff0e\u2019", "---.'")  # typeset and full-width signs
 _ACCOUNTING_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
 _PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d{1,4})?")  # the usual spellings, which are quick to tell
 _NUMBER = {
@@ -48,7 +46,7 @@ def is_missing(cell: str) -> bool:
 
 
 def _value(cell: str, mark: str) -> float | None:
-    cell = cell.translate(_SPELLINGS).replace("\N{FULLWIDTH FULL STOP}", ".")
+    cell = cell.translate(_SPELLINGS)
     match = _NUMBER[mark].fullmatch(_ACCOUNTING_MINUS.sub(r"-\1\2", cell))
     if match is None:
         return float(cell) if re.fullmatch(r"[-+]?inf(inity)?", cell, re.I) else None
@@ -61,6 +59,8 @@ def _value(cell: str, mark: str) -> float | None:
 
 def number(cell: str, mark: str = ".") -> float | None:
     """The number in a cell, if any. The decimal ``mark`` settles spellings such as 1,234."""
+    if _PLAIN.fullmatch(cell) and ("," if mark == "." else ".") not in cell:
+        return float(cell.replace(",", "."))
     value = _value(cell, mark)
     return _value(cell, "," if mark == "." else ".") if value is None else value
 

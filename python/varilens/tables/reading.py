@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import io
-import os
-import re
+import codecs
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from varilens._files import FilePath
 from varilens.inputs.columns import find_name
 from varilens.tables import cells
-from varilens.tables.layout import Layout, find_layout
+from varilens.tables.columns import PARQUET, WORKBOOKS, Columns, as_column
+from varilens.tables.layout import find_layout
+from varilens.tables.parsing import parse
 from varilens.tables.tidying import tidied
 
 if TYPE_CHECKING:
     import pandas as pd
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
 MAX_BYTES = 2 * 1024**3
 
 
-def read_table(
-    path: str | os.PathLike[str], *, sheet: str | None = None, decimal: str | None = None
-) -> pd.DataFrame:
+def read_table(path: FilePath, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
     """Read a table of runs from delimited UTF-8 text, a workbook or a Parquet file of up to 2 GiB.
 
     The separator, the decimal mark and the header are found from the content. Titles, comments, blank
@@ -38,23 +35,35 @@ def read_table(
     """
     import pandas as pd
 
-    path = Path(path)
+    return pd.DataFrame(_read(Path(path), sheet, decimal), copy=False)
+
+
+def read_columns(path: Path, sheet: str | None, decimal: str | None) -> Columns:
+    """The same table, for a command."""
+    return {name: as_column(column) for name, column in _read(path, sheet, decimal).items()}
+
+
+def _read(path: Path, sheet: str | None, decimal: str | None) -> Columns | pd.DataFrame:
     if decimal not in (None, ".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 30} GiB")
         if path.suffix.lower() in WORKBOOKS:
-            return _parse(_sheet_as_text(path, sheet).encode(), ",", decimal)
+            return _from_text(_sheet_as_text(path, sheet).encode(), ",", decimal)
         if sheet is not None:
             raise ValueError("it is not a workbook, so it has no sheets")
         if path.suffix.lower() in PARQUET:
+            import pandas as pd
+
             frame = pd.read_parquet(path).rename(columns=str)
             return frame.reset_index(drop=not all(frame.index.names))
-        content = path.read_bytes()
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         if b"\0" in content:
             raise UnicodeError
-        return _parse(content, None, decimal)
+        if not content.isascii():
+            content.decode()  # Arrow would take such cells as bytes
+        return _from_text(content, None, decimal)
     except UnicodeError:
         raise ValueError(f"{path}: it is not UTF-8 text; save it as 'CSV UTF-8' or as a workbook") from None
     except ValueError as error:
@@ -84,59 +93,6 @@ def _holds_runs(grid: pd.DataFrame) -> bool:
     return sum(sum(cells.is_number(str(cell)) for cell in row) > 1 for row in grid.head(100).to_numpy()) > 2
 
 
-def _parse(content: bytes, separator: str | None, decimal: str | None) -> pd.DataFrame:
-    import pandas as pd
-
-    # Before version 3.1, pandas by default drops the last digits.
-    exact = (
-        {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
-    )
+def _from_text(content: bytes, separator: str | None, decimal: str | None) -> Columns:
     layout = find_layout(content, separator, decimal)
-    runs = _lines_of_runs(content, layout)
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(
-                runs,
-                sep=r"\s+" if layout.separator == " " else layout.separator,
-                names=range(layout.width),
-                decimal=layout.decimal,
-                skipinitialspace=True,
-                keep_default_na=False,
-                na_values=cells.MISSING,
-                **exact,
-            )
-    except pd.errors.ParserError as error:
-        cause = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + layout.skipped_lines), str(error))
-        raise ValueError(cause.rpartition("error: ")[2]) from None
-    if layout.separator == " " and frame[layout.width - 1].isna().any():
-        _refuse_short_rows(_lines_of_runs(content, layout), layout)
-    return tidied(frame, layout)
-
-
-def _lines_of_runs(content: bytes, layout: Layout) -> io.BytesIO:
-    """What follows the header, with comments and rows of bare separators emptied.
-
-    pandas's own comment sign would also cut cells such as #N/A. A row of NaNs stays: it is a failed run.
-    """
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if b"#" in content:
-        content = re.sub(rb"(?m)^#[ #].*", b"", content)
-    if layout.width > 1:
-        content = re.sub(rb'\n(?:[,;|"\t ]|\xc2\xa0)+(?=\n|$)', b"\n", content)
-    lines = io.BytesIO(content)
-    for _ in range(layout.skipped_lines):
-        lines.readline()
-    return lines
-
-
-def _refuse_short_rows(lines: io.BytesIO, layout: Layout) -> None:
-    """Between blanks, an empty cell leaves no trace, and moves the rest of its row to the wrong columns."""
-    width = len(layout.header or ()) or layout.width
-    for number, line in enumerate(lines, layout.skipped_lines + 1):
-        row = line.decode().split()
-        if 0 < len(row) < width and cells.is_number(row[0] if len(row) < 3 else row[1]):
-            raise ValueError(
-                f"line {number} has {len(row)} of {width} values, and blanks do not show which is missing; "
-                "write nan in its place"
-            )
+    return tidied(parse(content, layout), layout)

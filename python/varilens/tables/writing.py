@@ -6,58 +6,82 @@ import csv
 import io
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-from varilens._files import write_whole
+import numpy as np
+
+from varilens._files import FilePath, write_whole
 from varilens.tables.cells import escape
-from varilens.tables.reading import PARQUET, WORKBOOKS
+from varilens.tables.columns import PARQUET, WORKBOOKS, Column, Columns, as_column, is_empty
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def write_table(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO) -> None:
+def write_table(frame: pd.DataFrame | Columns, target: FilePath | TextIO) -> None:
     """Write CSV, or by the file's ending TSV or Parquet, with every digit and without the index.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table` removes.
     An existing file is replaced only once the new one is complete.
     """
+    if not hasattr(frame, "items") or not all(getattr(each, "ndim", 0) == 1 for _, each in frame.items()):
+        raise ValueError(f"the table must be a data frame, not a {type(frame).__name__}")
     if not isinstance(target, str | os.PathLike):
         target.write(_as_text(frame, ",").decode())
         return
-    path = Path(target)
-    suffix = path.suffix.lower()
+    suffix = Path(target).suffix.lower()
     if suffix in WORKBOOKS:
-        raise ValueError(f"{path}: tables are written as .csv, .tsv or .parquet, not as workbooks")
+        raise ValueError(f"{target}: tables are written as .csv, .tsv or .parquet, not as workbooks")
     if suffix in PARQUET:
-        content = frame.rename(columns=str).to_parquet(index=False)
+        import pandas as pd
+
+        write_whole(target, pd.DataFrame(frame).rename(columns=str).to_parquet(index=False))
     else:
-        content = _as_text(frame, "\t" if suffix == ".tsv" else ",")
-    write_whole(path, content)
+        write_whole(target, _as_text(frame, "\t" if suffix == ".tsv" else ","))
 
 
-def _as_text(frame: pd.DataFrame, separator: str) -> bytes:
+def _as_text(frame: pd.DataFrame | Columns, separator: str) -> bytes:
     """Arrow formats numbers many times faster than pandas, but it quotes either all text or none."""
     import pyarrow as pa
     from pyarrow.csv import WriteOptions, write_csv
 
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(map(_guarded, frame.columns))
-    columns, quoted = [], False
+    names = [_guarded(name) for name, _ in frame.items()]
+    arrays, quoted = [], False
     for _, column in frame.items():
-        if column.dtype.kind not in "fiu":
-            column = column.astype(object).map(_guarded, na_action="ignore").astype("string")
-            quoted |= bool(column.str.contains(f'["\r\n{separator}]').any())
-        columns.append(pa.array(column))
-    if len(columns) == 1:  # an empty line would be no row at all
-        columns[0] = columns[0].cast(pa.string()).fill_null("nan")
-    text = io.BytesIO()
+        if column.dtype.kind in "fiu":
+            arrays.append(_numbers(column) if isinstance(column, np.ndarray) else pa.array(column))
+        else:
+            cells = as_column(column.astype(object))
+            texts = [b"" if cell is None else _guarded(cell).encode() for cell in cells]
+            joined = b"".join(texts)
+            quoted |= any(mark in joined for mark in f'"\r\n{separator}'.encode())
+            ends = np.cumsum([0, *map(len, texts)], dtype=np.int64)
+            arrays.append(_array(pa.large_string(), np.array(list(map(bool, texts)), bool), ends, joined))
+    if len(arrays) == 1 and arrays[0].null_count:  # an empty line would be no row at all
+        arrays[0] = arrays[0].cast(pa.string()).fill_null("nan")
+    header, text = io.StringIO(), io.BytesIO()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
     text.write(header.getvalue().encode())
     options = WriteOptions(
         include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
     )
-    write_csv(pa.table(columns, names=list(map(str, frame.columns))), text, options)
+    write_csv(pa.Table.from_arrays(arrays, names), text, options)
     return text.getvalue()
+
+
+def _numbers(column: Column) -> Any:
+    import pyarrow as pa
+
+    values = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
+    return _array(pa.from_numpy_dtype(values.dtype), ~is_empty(values), values)
+
+
+def _array(kind: Any, present: Column, *buffers: Any) -> Any:
+    """``pyarrow.array`` would import pandas."""
+    import pyarrow as pa
+
+    bits = np.packbits(present, bitorder="little")
+    return pa.Array.from_buffers(kind, len(present), [pa.py_buffer(each) for each in (bits, *buffers)])
 
 
 def _guarded(cell: object) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from varilens._checks import FloatArray
 from varilens._names import numbered_outputs
@@ -18,7 +19,8 @@ from varilens.runs.job import Job
 from varilens.runs.results import Results, summary
 from varilens.runs.running import Runner
 from varilens.runs.store import Store, open_store
-from varilens.runs.study.file import Study, labelled
+from varilens.runs.study.file import Study
+from varilens.runs.study.plan import labelled
 from varilens.sensitivity.analysis import analyze
 from varilens.tables import write_table
 
@@ -55,7 +57,7 @@ def conduct(study: Study, retry_failed: bool, same_model: bool, progress: bool) 
         if plan.interval_width:  # go on from where it had grown to
             runs = max(runs, min(len(kept.X), budget))
         while True:
-            X = labelled(inputs, kept.first(runs))
+            X = pd.DataFrame(labelled(inputs, kept.first(runs)))
             results = runner.run(job, Design.of(X), store, retry_failed)
             retry_failed = False
             say(f"{runs:,} runs: {results.reused:,} from the store, {runs - results.reused:,} new")
@@ -93,8 +95,6 @@ class _KeptDesign:
 
 
 def _outputs(results: Results, study: Study) -> Any:
-    import pandas as pd
-
     Y, own = results.outputs()
     Y, wanted = Y.reshape(len(Y), -1), list(study.model.output_names)
     names = own or wanted or numbered_outputs(() if Y.shape[1] == 1 else Y.shape[1:])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
 from typing import Any
 
 from varilens._checks import whole_number
@@ -21,6 +20,8 @@ class Section:
         keys = list(keys)
         for key in self.entries:
             if key not in keys:
+                from difflib import get_close_matches
+
                 close = get_close_matches(key.lower(), keys, n=1)
                 hint = f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(keys)}"
                 raise ValueError(f"{self.key(key)} is not a known key; {hint}")
