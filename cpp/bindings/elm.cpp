@@ -22,6 +22,17 @@ Values activate(const Values& origin, const Values& scale, const Values& weights
   return values;
 }
 
+Values gram(const Values& origin, const Values& scale, const Values& weights, const Values& biases,
+            const Values& X, const Values& Y, int threads) {
+  const elm::Layer layer{vector_view(origin), vector_view(scale), matrix_view(weights), vector_view(biases)};
+  const auto points = matrix_view(X), targets = matrix_view(Y);
+  Values products({layer.weights.cols + targets.cols, layer.weights.cols});
+  run_kernel(threads, [&, view = output_matrix(products)](Execution& execution) {
+    elm::gram(layer, points, targets, view, execution);
+  });
+  return products;
+}
+
 Values predict(const Values& origin, const Values& scale, const Values& weights, const Values& biases,
                const Values& output_weights, const Values& intercepts, const Values& X, int threads) {
   const elm::Layer layer{vector_view(origin), vector_view(scale), matrix_view(weights), vector_view(biases)};
@@ -69,6 +80,7 @@ Values total_variances(const Values& factors, const Array<std::int64_t>& ends, c
 
 void bind(py::module_& module) {
   module.def("activate", activate);
+  module.def("gram", gram);
   module.def("predict", predict);
   module.def("ridge_path", ridge_path);
   module.def("factorise", factorise);

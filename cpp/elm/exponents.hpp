@@ -1,5 +1,5 @@
-// The exponents of a layer's neurons at a panel of points, to the base 2, which makes their powers cheaper.
-// Each arrangement takes the points as u_k = log2(e) (x_k - origin_k) scale_k, followed by one spare entry.
+// The exponents of a layer's neurons at a panel of points, to the base 2. Each arrangement of the weights
+// takes the scaled inputs u, followed by one spare entry, once it has prepared them.
 #pragma once
 
 #include <algorithm>

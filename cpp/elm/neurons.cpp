@@ -14,16 +14,9 @@ namespace {
 constexpr Index exp_operations = 20;
 constexpr Index neuron_block = 64;  // their values stay in the first-level cache
 
-void check(const Layer& layer, MatrixView<const double> X) {
-  require(
-      X.cols == layer.weights.rows && X.cols == std::ssize(layer.origin) && X.cols == std::ssize(layer.scale),
-      "the points and the layer have different numbers of inputs");
-  require(layer.weights.cols == std::ssize(layer.biases), "each neuron needs one bias");
-}
-
 template <class Value>
 void scale_inputs(const Layer& layer, const Value* x, Value* u) {
-  for (Index k = 0; k < layer.weights.rows; ++k) u[k] = (x[k] - layer.origin[k]) * (layer.scale[k] * log2e);
+  for (Index k = 0; k < layer.weights.rows; ++k) u[k] = layer.scaled(k, x[k]);
 }
 
 // Calls use(j, 2^exponents[j]) for each j, on enough of them at once to keep the core busy.
@@ -95,7 +88,7 @@ void add_neurons(const Exponents& exponents, MatrixView<const double> readout, c
 
 void activate(const Layer& layer, MatrixView<const double> X, MatrixView<double> values,
               Execution& execution) {
-  check(layer, X);
+  layer.check(X);
   require(values.rows == layer.weights.cols && values.cols == X.rows, "the values have the wrong shape");
   constexpr Index task_rows = Index{8} * Panel::points;  // enough to write each neuron's values in long runs
   constexpr Index tile = DenseExponents::tile;
@@ -126,7 +119,7 @@ void activate(const Layer& layer, MatrixView<const double> X, MatrixView<double>
 
 void predict(const Layer& layer, MatrixView<const double> output_weights, std::span<const double> intercepts,
              MatrixView<const double> X, MatrixView<double> Y, Execution& execution) {
-  check(layer, X);
+  layer.check(X);
   const Index neurons = layer.weights.cols;
   require(output_weights.rows == neurons && output_weights.cols == Y.cols && std::ssize(intercepts) == Y.cols,
           "the output weights have the wrong shape");

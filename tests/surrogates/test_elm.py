@@ -37,7 +37,7 @@ def test_the_exponential_is_right_to_round_off():
 @given(st.integers(0, 150), st.integers(1, 140), st.integers(1, 10), st.integers(1, 8))
 def test_prediction_matches_numpy_at_every_size(rows, neurons, inputs, outputs):
     rng = np.random.default_rng(rows)
-    W = rng.standard_normal((inputs, neurons)) * (rng.random((inputs, neurons)) < 0.5)
+    W = rng.standard_normal((inputs, neurons)) * (rng.random((inputs, neurons)) < rng.random())
     layer = origin, scale, W, b = rng.random(inputs), rng.random(inputs), W, rng.standard_normal(neurons)
     X, beta, intercepts = rng.random((rows, inputs)), rng.random((neurons, outputs)), rng.random(outputs)
     H = np.exp((X - origin) * scale @ W + b)
@@ -45,6 +45,17 @@ def test_prediction_matches_numpy_at_every_size(rows, neurons, inputs, outputs):
     np.testing.assert_allclose(
         kernels.predict(*layer, beta, intercepts, X, 2), H @ beta + intercepts, rtol=1e-13
     )
+
+
+@pytest.mark.parametrize(("rows", "neurons", "outputs"), [(0, 3, 1), (1, 1, 1), (50, 32, 70), (2100, 151, 2)])
+def test_the_gram_matrix_matches_numpy_on_any_threads(rows, neurons, outputs):
+    rng = np.random.default_rng(0)
+    W, b = rng.standard_normal((3, neurons)), rng.standard_normal(neurons)
+    X, Y = rng.random((rows, 3)), rng.random((rows, outputs))
+    H = np.exp((X - 0.5) * 2 @ W + b)
+    one, two = (kernels.gram([0.5] * 3, [2] * 3, W, b, X, Y, threads) for threads in (1, 2))
+    np.testing.assert_allclose(one, np.vstack([np.tril(H.T @ H), Y.T @ H]), rtol=1e-13)
+    np.testing.assert_array_equal(one, two)
 
 
 @pytest.mark.parametrize("alpha", [1e-1, 1e-6, 1e-14])

@@ -14,6 +14,16 @@ def activate(
     threads: int,
     /,
 ) -> FloatArray: ...
+def gram(
+    origin: FloatArray,
+    scale: FloatArray,
+    weights: FloatArray,
+    biases: FloatArray,
+    X: FloatArray,
+    Y: FloatArray,
+    threads: int,
+    /,
+) -> FloatArray: ...
 def predict(
     origin: FloatArray,
     scale: FloatArray,

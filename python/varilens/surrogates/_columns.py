@@ -43,7 +43,7 @@ def has_categories(inputs: Inputs | None) -> bool:
 
 
 def is_ready(X: Any, columns: int, screened: bool) -> bool:
-    """Whether X is already a float matrix, and either ``screened`` by its user or quickly seen to be finite."""
+    """Whether X is a float matrix that a kernel will screen, or that is quickly seen to be finite."""
     return (
         type(X) is np.ndarray
         and X.dtype is _FLOAT

@@ -5,8 +5,7 @@ grades R R' from large to small, so that its tridiagonal form keeps even the tin
 alpha costs a few sweeps.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +16,7 @@ from varilens._checks import FloatArray
 from varilens._core import elm as kernels
 from varilens._execution import blas_threads
 from varilens.surrogates.elm.alpha import RidgePath
+from varilens.surrogates.elm.scaling import Scaling
 
 # The least alpha that each factorisation resolves, as a share of the largest squared column norm.
 GRAM_FLOOR, QR_FLOOR = 1e-13, 1e-28
@@ -25,8 +25,27 @@ BLOCK_ROWS = 4096
 THREADED_OPERATIONS = 1e9
 _PANEL = 32
 
-Columns = NDArray[np.intp]
-Features = Callable[[slice, Columns], FloatArray]  # those rows and columns of H, in Fortran order
+
+@dataclass(frozen=True)
+class Features:
+    """The matrix H: each neuron's value at each row of X."""
+
+    scaling: Scaling
+    weights: FloatArray
+    biases: FloatArray
+    X: FloatArray
+    threads: int
+
+    def values(self, rows: slice, columns: NDArray[np.intp]) -> FloatArray:
+        """Those rows and columns of H, in Fortran order."""
+        layer = self.scaling.origin, self.scaling.scale, self.weights[:, columns], self.biases[columns]
+        return kernels.activate(*layer, self.X[rows], self.threads).T
+
+    def gram(self, Y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The upper triangle of H'H, and H'Y."""
+        layer = self.scaling.origin, self.scaling.scale, self.weights, self.biases
+        products = kernels.gram(*layer, self.X, Y, self.threads).T
+        return products[:, : len(products)], products[:, len(products) :]
 
 
 class Ridge:
@@ -40,10 +59,8 @@ class Ridge:
     largest_norm: float  # the largest squared norm of a column
     _R: FloatArray
 
-    def __init__(
-        self, features: Features, columns: int, Y: FloatArray, needed_rank: float, threads: int
-    ) -> None:
-        self._features, self._Y, self._threads = features, Y, threads
+    def __init__(self, features: Features, Y: FloatArray, needed_rank: float) -> None:
+        self._features, self._Y, columns = features, Y, len(features.biases)
         self._order = np.arange(columns)
         self._triangular, self._floor = True, GRAM_FLOOR
         if len(Y) > columns:
@@ -53,9 +70,11 @@ class Ridge:
             elif len(self._R) < needed_rank * columns:
                 self._refine()
         elif needed_rank > 0:
-            self._finish_by_qr(np.empty((0, columns)), Y[:0], features(slice(None), self._order), Y, 0.0)
+            self._finish_by_qr(
+                np.empty((0, columns)), Y[:0], features.values(slice(None), self._order), Y, 0.0
+            )
         else:  # H H' is already the smaller Gram matrix, so H itself serves as R
-            self._R, self._Z, self._triangular = features(slice(None), self._order), Y, False
+            self._R, self._Z, self._triangular = features.values(slice(None), self._order), Y, False
             self._outside = np.zeros(Y.shape[1])
         if self._triangular:
             self.resolved = len(self._R) / columns if self._floor == GRAM_FLOOR else 1.0
@@ -64,35 +83,27 @@ class Ridge:
             self.resolved, self.largest_norm = 0.0, float(np.sum(self._R**2, axis=0).max())
 
     def _start_by_cholesky(self) -> None:
-        Y, columns = self._Y, len(self._order)
-        gram, moments = np.zeros((columns, columns), order="F"), np.zeros((columns, Y.shape[1]))
-        for H, rows in self._blocks():
-            gram = blas.dsyrk(1.0, H, 1.0, gram, trans=1, overwrite_c=True)
-            moments += blas.dgemm(1.0, H, rows, trans_a=True)
+        gram, moments = self._features.gram(self._Y)
         tolerance = GRAM_FLOOR * gram.diagonal().max()
         factor, pivots, rank, _ = lapack.dpstrf(gram, tolerance, overwrite_a=True)
         self._order, self._R = pivots - 1, factor[:rank]
         self._Z = blas.dtrsm(1.0, factor[:rank, :rank], moments[self._order[:rank]], trans_a=1)
-        energy = np.sum(Y**2, axis=0)
+        energy = np.sum(self._Y**2, axis=0)
         self._outside = np.maximum(energy - np.sum(self._Z**2, axis=0), GRAM_FLOOR * energy)
-
-    def _blocks(self) -> Iterator[tuple[FloatArray, FloatArray]]:
-        """H and Y by rows. Only the work on these gains from BLAS threads; elsewhere they mostly wait."""
-        heavy = len(self._Y) * len(self._order) ** 2 > THREADED_OPERATIONS
-        with blas_threads(self._threads) if heavy and self._threads > 1 else nullcontext():
-            for first in range(0, len(self._Y), BLOCK_ROWS):
-                rows = slice(first, first + BLOCK_ROWS)
-                yield self._features(rows, self._order), self._Y[rows]
 
     def _refine(self) -> None:
         """Factorise H itself. The Gram matrix has already put the leading columns in pivot order."""
         settled, columns = self._R.shape
         R, Z = np.zeros((columns, columns), order="F"), np.zeros((columns, self._Y.shape[1]), order="F")
         outside = np.zeros(self._Y.shape[1])
-        for H, rows in self._blocks():
-            R, V, T, _ = lapack.dtpqrt(0, min(_PANEL, columns), R, H, overwrite_a=True, overwrite_b=True)
-            Z, rest, _ = lapack.dtpmqrt(0, V, T, Z, rows, trans="T")
-            outside += np.sum(rest**2, axis=0)
+        # Only this step gains from BLAS threads; elsewhere they mostly wait.
+        with blas_threads(self._features.threads if len(self._Y) * columns**2 > THREADED_OPERATIONS else 1):
+            for first in range(0, len(self._Y), BLOCK_ROWS):
+                rows = slice(first, first + BLOCK_ROWS)
+                H = self._features.values(rows, self._order)
+                R, V, T, _ = lapack.dtpqrt(0, min(_PANEL, columns), R, H, overwrite_a=True, overwrite_b=True)
+                Z, rest, _ = lapack.dtpmqrt(0, V, T, Z, self._Y[rows], trans="T")
+                outside += np.sum(rest**2, axis=0)
         self._finish_by_qr(R[:settled], Z[:settled], R[settled:, settled:], Z[settled:], outside)
 
     def _finish_by_qr(

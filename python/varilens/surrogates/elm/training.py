@@ -71,7 +71,7 @@ class Trainer:
     threads: int
 
     def fit(self, sparsity: float, runs: Runs, refined: bool = True) -> Fit:
-        from varilens.surrogates.elm.ridge import GRAM_FLOOR, Columns, Ridge  # it loads SciPy
+        from varilens.surrogates.elm.ridge import GRAM_FLOOR, Features, Ridge  # it loads SciPy
 
         X, Y = runs
         weights = np.where(self.keep >= sparsity, self.weights, 0.0)
@@ -87,12 +87,9 @@ class Trainer:
             weights = np.column_stack([weights, np.zeros(len(weights))])
             biases = np.append(biases, np.logaddexp.reduce(2 * self.biases[~active]) / 2)
 
-        def features(rows: slice, columns: Columns) -> FloatArray:
-            layer = self.scaling.origin, self.scaling.scale, weights[:, columns], biases[columns]
-            return kernels.activate(*layer, X[rows], self.threads).T
-
+        features = Features(self.scaling, weights, biases, X, self.threads)
         needed_rank = NEEDED_RANK if isinstance(self.alpha, str) else 1.0
-        ridge = Ridge(features, len(biases), targets, needed_rank * refined, self.threads)
+        ridge = Ridge(features, targets, needed_rank * refined)
         paths = [ridge.path(output) for output in range(Y.shape[1])]
         if isinstance(self.alpha, str):
             alphas = np.array([path.alphas[path.choose(self.alpha)] for path in paths])
