@@ -26,15 +26,21 @@ bool is_flat(const Simplex<Dim>& simplex, const double* first_corner) {
 
 }  // namespace
 
+Index count_nodes(MatrixView<const std::int32_t> cells) {
+  require(cells.rows <= max_index / 16, "the mesh is too large");
+  std::uint32_t highest = 0;
+  for (const auto node : std::span(cells.data, cells.rows * cells.cols)) {
+    highest = std::max(highest, static_cast<std::uint32_t>(node));
+  }
+  require(highest < max_index / 2, "a cell lists a node that does not exist");
+  return cells.rows == 0 ? 0 : Index{highest} + 1;
+}
+
 void MeshView::check() const {
   require(points.cols == 2 || points.cols == 3, "points must have two or three coordinates");
   require(cells.cols == points.cols + 1, "a cell must have one node more than a point has coordinates");
-  require(points.rows <= max_index / 2 && cells.rows <= max_index / 16, "the mesh is too large");
-  std::uint32_t highest = 0;
-  for (const auto node : cell_nodes()) {
-    highest = std::max(highest, static_cast<std::uint32_t>(node));
-  }
-  require(cells.rows == 0 || highest < points.rows, "a cell lists a node that does not exist");
+  require(points.rows <= max_index / 2, "the mesh is too large");
+  require(count_nodes(cells) <= points.rows, "a cell lists a node that does not exist");
 }
 
 void measure(MeshView mesh, std::span<double> volumes, std::span<bool> used, Execution& execution) {

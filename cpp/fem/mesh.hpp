@@ -12,6 +12,9 @@ namespace varilens::fem {
 // How many nodes or cells make one parallel task.
 inline constexpr Index task_size = 512;
 
+// One more than the highest node that the cells list. Throws if any is negative.
+Index count_nodes(MatrixView<const std::int32_t> cells);
+
 struct MeshView {
   MatrixView<const double> points;       // (nodes, dimension)
   MatrixView<const std::int32_t> cells;  // (cells, dimension + 1)

@@ -1,11 +1,16 @@
 import gzip
+import re
 import struct
+from contextlib import suppress
 
 import meshio
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import varilens as vl
+from varilens._core import fem as kernels
 
 POINTS = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], dtype=float)
 CELLS = np.array([[0, 1, 2], [0, 3, 2]])
@@ -86,6 +91,25 @@ lower, UPPER
 *Nset, nset=twice
 2
 """
+NASTRAN = """BEGIN BULK
+GRID,1,,0.,0.,0.
+GRID,2,,1.,0.,0.
+GRID,3,,1.,1.,0.
+GRID,4,,0.,1.,0.
+CTRIA3,1,1,1,2,3
+CTRIA3,2,1,1,4,3
+ENDDATA
+"""
+TECPLOT_ZONE = "ZONE N=3, E=1, F=FEPOINT, ET=TRIANGLE\n0 0\n1 0\n0 1\n1 2 3\n"
+KRATOS = """Begin Nodes
+2 0 0 0
+1 1 0 0
+3 0 1 0
+End Nodes
+Begin Elements Triangle2D3
+1 0 1 2 3
+End Elements
+"""
 
 
 def gmsh_4(binary):
@@ -165,11 +189,27 @@ def test_one_of_several_integer_arrays_must_be_chosen(tmp_path):
         ("a.msh", GMSH_2.replace("5 2 2 1 1 1 2 3", "5 3 2 1 1 1 2 3 4"), "quad cells"),
         ("a.msh", GMSH_2.replace("5 2 2 1 1 1 2 3", "5 9 2 1 1 1 2 3 4 9 9"), "triangle6 cells"),
         ("a.msh", GMSH_2.replace("5 2 2 1 1 1 2 3", "5 2 2 1 1 1 9 3"), "triangle 0 is degenerate"),
-        ("a.msh", GMSH_2.replace("5 2 2 1 1 1 2 3", "5 2 2 1 1 1 7 3"), "numbers run from"),
-        ("a.msh", GMSH_2.replace("$Elements\n8", "$Elements\n4"), "no triangles or tetrahedra"),
+        ("a.msh", GMSH_2.replace("5 2 2 1 1 1 2 3", "5 2 2 1 1 1 7 3"), "refers to node 7"),
+        ("a.msh", GMSH_2.replace("$Elements\n8", "$Elements\n4"), "more than it announces"),
+        ("a.msh", GMSH_2.replace("$Elements\n8", "$Elements\n9"), "less than it announces"),
+        ("a.msh", GMSH_2[: GMSH_2.index("$Elements")], "no triangles or tetrahedra"),
+        ("a.msh", GMSH_2.replace("9 5 5 0", "1 5 5 0"), "more than one node 1"),
+        ("a.msh", GMSH_2.replace("9 5 5 0", "9 5 5x 0"), "'5x' where a number belongs"),
         ("a.msh.gz", GMSH_2, "gzip"),
         ("a.inp", ABAQUS + ABAQUS, "several parts"),
-        ("a.inp", ABAQUS + "*Include, input=b.inp", "includes other files"),
+        ("a.inp", ABAQUS + "*Include, input=b.inp\n", "includes other files"),
+        ("a.inp", ABAQUS.replace("2, 1, 0", "2, , 1"), "empty field"),
+        ("a.inp", ABAQUS.replace("CPS3", "CAX3"), "CAX3 cells"),
+        ("a.inp", ABAQUS.replace("*Node", "*Node, system=C"), "local coordinate system"),
+        ("a.inp", "*System\n1, 0, 0\n" + ABAQUS, "local coordinate system"),
+        ("a.inp", ABAQUS + "*Elgen\n1, 2\n", "ELGEN"),
+        ("a.inp", "*Part, name=p\n" + ABAQUS, "PART is not closed"),
+        ("a.bdf", NASTRAN.replace("GRID,2,,", "GRID,2,7,"), "local coordinate system"),
+        ("a.bdf", NASTRAN.replace("CTRIA3,2", "ctria3,2"), "capitals"),
+        ("a.bdf", NASTRAN.replace("ENDDATA", "INCLUDE 'b.bdf'\nENDDATA"), "includes other files"),
+        ("a.tec", f"VARIABLES = X, Y\n{TECPLOT_ZONE}{TECPLOT_ZONE}", "several zones"),
+        ("a.mdpa", KRATOS, "numbered 1, 2, 3"),
+        ("a.node", "# nothing\n", "ends too early"),
         ("a.vtu", "<VTKFile", "a.vtu"),
         ("a.vtk", "hello", "a.vtk"),
         ("a.off", "OFF\n", "ends too early"),
@@ -187,3 +227,92 @@ def test_bad_files_are_refused_without_printing(tmp_path, capfd, name, content, 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(ValueError, match=r"absent\.msh: No such file"):
         vl.Mesh.read(tmp_path / "absent.msh")
+
+
+def test_a_tag_can_come_from_gmshs_entities_or_element_data(tmp_path):
+    rows = "".join(f"{label} {label // 6 + 3}\n" for label in range(8, 0, -1))
+    content = f'{GMSH_2}$ElementData\n1\n"zone"\n1\n0.0\n3\n0\n1\n8\n{rows}$EndElementData\n'.encode()
+    for tags, (first, second) in {"zone": (3, 4), "gmsh:geometrical": (1, 2)}.items():
+        regions = as_lists(read(tmp_path, "a.msh", content, tags=tags).regions)
+        assert regions == {"plate": [0, 1], "upper half": [1], first: [0], second: [1]}
+
+
+@given(st.lists(st.floats(-1e100, 1e100), min_size=1), st.sampled_from([" ", ",", " ,\t", "\r\n", ",\n"]))
+def test_numbers_in_text_keep_every_digit(numbers, separator):
+    text = separator.join(f"{number:+.17E}" if k % 2 else repr(number) for k, number in enumerate(numbers))
+    parsed, counts = kernels.parse_reals(np.frombuffer(text.encode(), np.uint8))
+    assert parsed.tolist() == numbers
+    assert counts.tolist() == ([1] * len(numbers) if "\n" in separator else [len(numbers)])
+
+
+def written(path, **options):
+    """A tagged mesh whose last number has two digits, and would name another node without the second."""
+    points = np.array([(x, y, 0) for x in range(4) for y in range(3)]) * 1.25
+    cells = {"triangle": [[n, n + side, n + 4] for n in range(8) if n % 3 < 2 for side in (3, 1)]}
+    if path.suffix in (".node", ".f3grid"):
+        points[0, 2], cells = 1, {"tetra": [[0, *cell] for cell in cells["triangle"][2:]]}
+    tags = {} if path.suffix in (".msh", ".mdpa") else {"tag": [np.arange(len(*cells.values())) + 10]}
+    meshio.Mesh(points[:, :2] if path.suffix == ".su2" else points, cells, cell_data=tags).write(
+        path, **options
+    )
+    return path.with_suffix(".ele") if path.suffix == ".node" else path
+
+
+CLOSED = ["avs", "bdf", "mdpa", "mesh", "meshb", "node", "off", "post", "su2", "tec", "vol"]
+# Nothing in these formats tells a cut between two lines from the end.
+OPEN_ENDED = ["obj", "inp", "f3grid"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        *((suffix, {}) for suffix in CLOSED + OPEN_ENDED),
+        *(
+            (suffix, {"file_format": name, "binary": binary})
+            for name, suffix in {
+                "ansys": "msh",
+                "gmsh": "msh",
+                "gmsh22": "msh",
+                "ply": "ply",
+                "stl": "stl",
+                "vtk42": "vtk",
+            }.items()
+            for binary in (False, True)
+        ),
+    ],
+    ids=str,
+)
+def test_a_file_that_was_cut_short_gives_no_other_mesh(tmp_path, suffix, options):
+    path = written(tmp_path / f"a.{suffix}", **options)
+    whole, content = vl.Mesh.read(path), path.read_bytes()
+    assert len(whole.cells) in (10, 12)
+    line_ends = {at for end in re.finditer(b"\n", content) for at in end.span()}
+    cuts = {*range(0, len(content), 37), *range(len(content) - 15, len(content))}
+    for cut in cuts - line_ends if suffix in OPEN_ENDED else cuts | line_ends:
+        path.write_bytes(content[:cut])
+        with suppress(ValueError):
+            mesh = vl.Mesh.read(path)
+            assert (mesh.points.tolist(), mesh.cells.tolist()) == (
+                whole.points.tolist(),
+                whole.cells.tolist(),
+            )
+
+
+@pytest.mark.parametrize("suffix", ["inp", "obj", "off", "tec", "stl"])
+def test_a_whole_file_needs_no_last_line_break(tmp_path, suffix):
+    content = written(tmp_path / f"a.{suffix}").read_bytes()
+    assert len(read(tmp_path, f"a.{suffix}", content.rstrip()).cells) == 12
+
+
+@pytest.mark.parametrize("name", ["a.obj", "a.OBJ", "a.obj.gz"])
+def test_a_byte_order_mark_hides_no_node(tmp_path, name):
+    content = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 5 5 0\nf 1 2 3\n".encode("utf-8-sig")
+    mesh = read(tmp_path, name, gzip.compress(content) if name.endswith("gz") else content)
+    np.testing.assert_array_equal(mesh.points, POINTS[:3, :2])
+
+
+def test_flac3d_groups_follow_their_cells(tmp_path):
+    points = "".join(f"G {k} {x} {y} {z}\n" for k, (x, y, z) in enumerate([*POINTS, (0, 0, 1)], 1))
+    cells = 'Z T4 1 1 2 3 5\nZ T4 2 1 4 3 5\nZGROUP "a" SLOT 1\n1\n* FACES\nF T3 1 1 2 3\n'
+    assert read(tmp_path, "a.f3grid", (points + cells).encode()).regions["zone:a:1"].tolist() == [0]

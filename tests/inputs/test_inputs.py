@@ -97,6 +97,7 @@ def test_the_seed_decides_the_design(method, n):
         ((0, np.inf), "finite"),
         ((0, 1, 2), "pair of bounds"),
         (["1", "2"], "pair of bounds"),
+        (["n/a", 2], "pair of bounds"),
         ("uniform", "pair of bounds"),
         (stats.loguniform(-1, 1), "log-uniform.*-1"),
         (stats.norm(0, -1), "out of range"),

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from varilens._checks import FloatArray, real_array, require_finite
 from varilens._core import fem as kernels
 from varilens._execution import thread_count
-from varilens.fem.groups import first_copies, rows_by_tag
-from varilens.fem.selection import Groups, Numbers, Selector, number_array, select
+from varilens.fem.selection import Groups, Numbers, Selector, ascending, number_array, rows_by_tag, select
 
 MAX_CELLS = 100_000_000
 
@@ -73,13 +72,13 @@ class Mesh:
 
     @classmethod
     def read(cls, path: str | PathLike[str], *, scale: float = 1.0, tags: str | None = None) -> "Mesh":
-        """Read any format that meshio reads, also compressed as ``.gz``.
+        """Read Gmsh's format, Abaqus's, or any other that meshio reads, also compressed as ``.gz``.
 
         Groups of triangles (2-D) or tetrahedra (3-D) become regions, and groups of lower dimension
         boundaries. ``scale`` multiplies the coordinates: 1e-3 turns millimetres into metres. ``tags`` names
         the cell data that holds the tags, for a file that has several arrays of integers.
         """
-        from varilens.fem.reading import read_mesh
+        from varilens.fem.files import read_mesh
 
         return read_mesh(path, scale, tags)
 
@@ -113,8 +112,7 @@ class Mesh:
     @cached_property
     def _surface_nodes(self) -> Numbers:
         """The nodes of the facets that belong to one cell only."""
-        facets = np.concatenate([np.delete(self.cells, place, axis=1) for place in range(self.dimension + 1)])
-        return np.unique(facets[np.flatnonzero(np.bincount(first_copies(facets)) == 1)])
+        return np.flatnonzero(kernels.on_surface(self.points, self.cells)).astype(np.int32)
 
     def _assembler(self, threads: int) -> kernels.Assembler:
         """The sparsity pattern, found on first use."""
@@ -197,7 +195,7 @@ def _groups(members: Mapping[Any, ArrayLike] | None, kind: str, count: int) -> G
         numbers = np.asarray(numbers)
         if numbers.dtype == bool and numbers.shape == (count,):
             numbers = np.flatnonzero(numbers)
-        groups[key if isinstance(key, str) else int(key)] = np.unique(
+        groups[key if isinstance(key, str) else int(key)] = ascending(
             number_array(numbers, f"{kind} {key!r}", count)
         )
     return groups

@@ -33,6 +33,22 @@ def number_array(values: ArrayLike, name: str, count: int) -> Numbers:
     return array.astype(np.int32, order="C")
 
 
+def ascending(numbers: NDArray[Any]) -> NDArray[Any]:
+    """``np.unique``, which is many times slower on integers, even if they are in order already."""
+    numbers = numbers.ravel()
+    if (numbers[1:] > numbers[:-1]).all():
+        return numbers
+    numbers = np.sort(numbers)
+    return numbers[np.append(True, numbers[1:] != numbers[:-1])]
+
+
+def rows_by_tag(tags: NDArray[Any]) -> dict[Any, NDArray[np.intp]]:
+    order = np.argsort(tags, kind="stable")
+    tags = tags[order]
+    starts = np.flatnonzero(np.append(True, tags[1:] != tags[:-1])[: len(tags)])
+    return dict(zip(tags[starts].tolist(), np.split(order, starts)[1:], strict=True))
+
+
 def evaluate(function: Callable[..., Any], points: FloatArray, name: str) -> NDArray[Any]:
     """``function(x, y)`` or ``function(x, y, z)``, called once with arrays of coordinates."""
     call = f"f({', '.join('xyz'[: points.shape[1]])})"
@@ -48,7 +64,7 @@ def evaluate(function: Callable[..., Any], points: FloatArray, name: str) -> NDA
 def select(selector: Selector, kind: str, groups: Groups, positions: Positions) -> Numbers:
     """The ascending numbers that ``selector`` picks, of which there must be some."""
     if isinstance(selector, list | tuple | set) and selector:
-        return np.unique(np.concatenate([select(part, kind, groups, positions) for part in selector]))
+        return ascending(np.concatenate([select(part, kind, groups, positions) for part in selector]))
     if isinstance(selector, str | int | np.integer) and not isinstance(selector, bool):
         picked = _group(selector, kind, groups)
         if not len(picked):

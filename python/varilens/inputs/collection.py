@@ -1,8 +1,6 @@
 """Named, independent inputs."""
 
-import json
 import os
-import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -127,8 +125,12 @@ class Inputs:
             text = path.read_text(encoding="utf-8-sig")
             match path.suffix.lower():
                 case ".toml":
+                    import tomllib
+
                     content = tomllib.loads(text)
                 case ".json":
+                    import json
+
                     content = dict(json.loads(text))
                 case _:
                     content = salib.parse_parameter_file(text)

@@ -1,6 +1,5 @@
 """Columns of arrays and data frames: finding them by name, and turning them into numbers."""
 
-import difflib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -26,7 +25,9 @@ def find_name(name: str, names: Sequence[str], what: str = "column") -> int:
         return matches[0]
     if matches:
         raise ValueError(f"more than one {what} is named {name!r}")
-    close = difflib.get_close_matches(wanted, folded) + [other for other in folded if wanted in other][:3]
+    from difflib import get_close_matches
+
+    close = get_close_matches(wanted, folded) + [other for other in folded if wanted in other][:3]
     if near := dict.fromkeys(repr(names[folded.index(other)]) for other in close):
         raise ValueError(f"there is no {what} {name!r}; did you mean {' or '.join(near)}?")
     listed = ", ".join(map(repr, names[:30])) + (", ..." if len(names) > 30 else "")

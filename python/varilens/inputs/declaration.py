@@ -20,6 +20,8 @@ def as_marginal(declared: Any) -> Marginal:
     if hasattr(declared, "support") and (hasattr(declared, "ppf") or hasattr(declared, "icdf")):
         return from_scipy(declared)
     if isinstance(declared, list | tuple | np.ndarray) and np.ndim(declared) == 1:
+        if len(declared) == 2 and sorted(isinstance(value, str) for value in declared) == [False, True]:
+            raise ValueError(f"{declared!r} is neither a pair of bounds nor a list of category names")
         if _are_labels(declared):
             return Categorical(list(declared))
         if all(isinstance(value, bool | np.bool_) for value in declared):

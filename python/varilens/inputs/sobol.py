@@ -39,7 +39,7 @@ def sobol_points(rows: int, columns: int, rng: np.random.Generator) -> FloatArra
     for k, direction in enumerate(2 * directions.astype(np.int32)):
         following = cells[2**k : 2 ** (k + 1)]
         np.bitwise_xor(cells[2**k - 1 :: -1][: len(following)], direction, out=following)
-    return cells * 0.5 ** (BITS + 1)
+    return np.multiply(cells, 0.5 ** (BITS + 1), dtype=np.float64)
 
 
 @cache

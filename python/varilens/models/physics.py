@@ -9,8 +9,8 @@ from scipy.sparse import coo_array, csr_array
 
 from varilens import fem
 from varilens._checks import FloatArray
+from varilens._core import fem as kernels
 from varilens.fem import Mesh
-from varilens.fem.groups import first_copies
 from varilens.fem.selection import Numbers, Selector
 from varilens.fem.terms import place, restrict
 from varilens.inputs import Inputs
@@ -125,7 +125,7 @@ def elasticity(
 def _checked_mesh(mesh: Mesh | str | PathLike[str]) -> Mesh:
     if not isinstance(mesh, Mesh):
         return Mesh.read(mesh)
-    first = first_copies(mesh.cells)
+    first = kernels.first_copies(mesh.cells)
     if len(copies := np.flatnonzero(first != np.arange(len(first)))):
         raise ValueError(f"cell {copies[0]} repeats cell {first[copies[0]]}, and would count twice")
     return mesh
