@@ -14,9 +14,10 @@ except ImportError:
     raise ValueError("a Dask cluster needs the extra [dask]: pip install distributed") from None
 
 from varilens.runs.design import Rows
+from varilens.runs.dispatch import Finished
 from varilens.runs.executors import FuturePool, Parcel
-from varilens.runs.job import Job, Reply
-from varilens.runs.workers import TICK, Finished
+from varilens.runs.job import Job
+from varilens.runs.outcome import Reply
 
 _RECOUNT_SECONDS = 1.0
 
@@ -53,7 +54,7 @@ class DaskPool(FuturePool):
         if not self._recount():
             print("Waiting for the Dask cluster to get a worker", file=sys.stderr)
 
-    def collect(self, wait: float = TICK) -> list[Finished]:
+    def collect(self, wait: float) -> list[Finished]:
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
             with suppress(OSError):  # the futures will tell if the scheduler is gone
                 self._recount()

@@ -12,19 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from varilens.runs.design import Design, Rows
-from varilens.runs.outcome import Outcome
-from varilens.runs.workers import Finished
+from varilens.runs.job import BATCH_SECONDS
+from varilens.runs.outcome import Outcome, Reply
 
 HOPELESS = 12  # so many failures, and no success, stop a study
-_BATCH_SECONDS = 0.1
+TICK = 0.1  # the longest that a pool's `collect` waits
 _MAX_BATCH = 4096
+
+Finished = tuple[Rows, Reply | BaseException]
 
 
 class Pool(Protocol):
     slots: int
 
     def submit(self, rows: Rows, X: NDArray) -> None: ...
-    def collect(self, wait: float = ...) -> list[Finished]: ...
+    def collect(self, wait: float) -> list[Finished]: ...
     def close(self) -> None: ...
 
 
@@ -39,9 +41,9 @@ def dispatch(
     pending: Rows,
     batch: int | None,
     proven: bool,
-    keep: Callable[[list[tuple[int, Outcome]]], None],
+    keep: Callable[[list[int], list[Outcome]], None],
 ) -> None:
-    """Run the ``pending`` rows, ``batch`` at a time, or with None as many as take a tenth of a second.
+    """Run the ``pending`` rows, ``batch`` at a time, or with None as many as are quickly done.
 
     A worker gets more work only after ``keep`` has had its last. A batch that fails as a whole is halved
     until the rows at fault are found. Unless the model is ``proven`` to work, this gives up early if it only
@@ -71,27 +73,36 @@ def dispatch(
                 return
 
             stopping = bool(interrupted)
-            done: list[tuple[int, Outcome]] = []
+            done: list[int] = []
+            outcomes: list[Outcome] = []
             errors = []
-            for rows, reply in pool.collect(0) if stopping else pool.collect():
+            for rows, reply in pool.collect(0 if stopping else TICK):
                 seconds = time.monotonic() - started.pop(rows[0])
                 if isinstance(reply, BaseException):
                     errors.append(reply)
-                elif isinstance(reply, str) and len(rows) > 1:
-                    halves.extendleft(np.array_split(rows, 2)[::-1])
-                else:
-                    done += zip(rows.tolist(), [reply] if isinstance(reply, str) else reply, strict=True)
-                    if batch is None and proven:
-                        fitting = int(len(rows) * _BATCH_SECONDS / (seconds + 1e-6))
-                        size = max(min(fitting, 2 * size, len(fresh) // (16 * pool.slots), _MAX_BATCH), 1)
-            keep(done)
+                    continue
+                if isinstance(reply, str):
+                    reply = [reply] if len(rows) == 1 else []
+                if len(rest := rows[len(reply) :]):
+                    halves.extendleft(np.array_split(rest, min(len(rest), 2))[::-1])
+                done += rows[: len(reply)].tolist()
+                outcomes += reply
+                if batch is None and proven and reply:
+                    size = _next_size(size, seconds / len(reply), len(fresh) // pool.slots)
+            keep(done, outcomes)
             if not proven:
-                proven = any(not isinstance(outcome, str) for _, outcome in done)
+                proven = any(not isinstance(outcome, str) for outcome in outcomes)
                 failures += len(done)
             if stopping:
                 return
             if errors:
                 raise errors[0]
+
+
+def _next_size(size: int, seconds_a_row: float, share: int) -> int:
+    """Batches shrink with a worker's ``share`` of what is left, so that all end together."""
+    fitting = int(BATCH_SECONDS / 2 / (seconds_a_row + 1e-9))
+    return max(min(fitting, 16 * size, max(share // 2, fitting // 100), _MAX_BATCH), 1)
 
 
 @contextmanager

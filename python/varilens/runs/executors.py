@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from varilens._execution import thread_count
 from varilens.runs.design import Rows
-from varilens.runs.job import Job, Reply
-from varilens.runs.outcome import StudyError
+from varilens.runs.dispatch import TICK, Finished
+from varilens.runs.job import Job
+from varilens.runs.local import LocalPool
+from varilens.runs.outcome import Reply, StudyError
 from varilens.runs.packing import pack, unpack
-from varilens.runs.workers import TICK, Finished, LocalPool
 
 
 class Parcel:
@@ -33,7 +34,7 @@ class Parcel:
         # Only a process can be stopped. One thread each, since the executor has shared out the cores.
         with closing(LocalPool(self._packed, thread_count(None), self._timeout)) as pool:
             pool.submit(rows, X)
-            while not (finished := pool.collect()):
+            while not (finished := pool.collect(TICK)):
                 pass
         if isinstance(reply := finished[0][1], BaseException):
             raise reply
@@ -57,7 +58,7 @@ class FuturePool:
         self._rows[future] = rows
         future.add_done_callback(lambda _: self._done.put(future))
 
-    def collect(self, wait: float = TICK) -> list[Finished]:
+    def collect(self, wait: float) -> list[Finished]:
         finished: list[Finished] = []
         with suppress(queue.Empty):
             while True:

@@ -1,7 +1,9 @@
 """A model, with the way in which it is called."""
 
 import inspect
+import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -10,11 +12,11 @@ from numpy.typing import NDArray
 
 from varilens.inputs.columns import find_name
 from varilens.runs.design import Design, Rows
-from varilens.runs.outcome import Outcome, outcomes, reason_for
+from varilens.runs.noise import Streams
+from varilens.runs.outcome import Outcome, Reply, outcome, outcomes, reason_for
 from varilens.runs.program import Program
 
-# Each row's outcome, or the one reason why a whole batch failed.
-Reply = list[Outcome] | str
+BATCH_SECONDS = 0.1
 Form = Literal["array", "frame", "keywords"]
 
 
@@ -40,6 +42,7 @@ class Job:
     vectorized: bool
     form: Form
     knows_axes: bool = False
+    streams: Streams | None = None  # in a worker, if the model holds random generators
 
     @classmethod
     def of(cls, model: Any, design: Design, vectorized: bool, plain: Form = "array") -> Self:
@@ -61,8 +64,22 @@ class Job:
         return cls(model, design.names, design.whole, vectorized, plain)
 
     def evaluate(self, rows: Rows, X: NDArray[Any]) -> Reply:
-        if not self.vectorized:
-            return [self._one(row, x) for row, x in zip(rows.tolist(), X, strict=True)]
+        if self.vectorized:
+            with self.streams.of_run(int(rows[0]), X[0]) if self.streams else nullcontext():
+                return self._all(X)
+        reply: list[Outcome] = []
+        end = time.monotonic() + BATCH_SECONDS  # the rest may be done sooner by others
+        for row, x in zip(rows.tolist(), X, strict=True):
+            if self.streams:
+                with self.streams.of_run(row, x):
+                    reply.append(self._one(row, x))
+            else:
+                reply.append(self._one(row, x))
+            if time.monotonic() > end:
+                break
+        return reply
+
+    def _all(self, X: NDArray[Any]) -> Reply:
         try:
             result = self._call_on_batch(X)
             if not self.knows_axes and np.shape(result)[:2] == (len(X), len(X)) and len(X) > 1:
@@ -77,12 +94,10 @@ class Job:
     def _one(self, row: int, x: NDArray[Any]) -> Outcome:
         try:
             if isinstance(self.model, Program):
-                result = self.model.run(row, self._by_name(x))
-            elif self.form == "keywords":
-                result = self.model(**self._by_name(x))
-            else:
-                result = self.model(self._copy(x))
-            return outcomes(result)[0]
+                return outcome(self.model.run(row, self._by_name(x)))
+            if self.form == "keywords":
+                return outcome(self.model(**self._by_name(x)))
+            return outcome(self.model(self._copy(x)))
         except (Exception, SystemExit) as error:
             return reason_for(error)
 

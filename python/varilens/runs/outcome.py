@@ -4,6 +4,7 @@ import errno
 import json
 import math
 import signal
+import struct
 import traceback
 from collections.abc import Mapping
 from functools import lru_cache
@@ -16,6 +17,8 @@ from varilens._checks import FloatArray, real_array
 # A run that succeeded is its layout and its values as little-endian doubles. The layout is a JSON list: of
 # the outputs' names if they have any, and otherwise their shape. A run that failed is the reason.
 Outcome = tuple[str, bytes] | str
+# The outcomes of a batch's rows, or of its first rows if time ran short; or the one reason why all failed.
+Reply = list[Outcome] | str
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 # Whoever ends a whole job may reach the runs first. A run that dies by one of these signals is blamed only
@@ -23,6 +26,7 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 MOMENT = 0.5
 _MAX_REASON = 4000
+_DOUBLE = struct.Struct("<d")
 
 
 class RunError(Exception):
@@ -56,10 +60,22 @@ def ending(status: int) -> str:
     return f"was killed by signal {-status} ({signal.strsignal(-status)})"
 
 
+def outcome(result: Any) -> Outcome:
+    """What a model returned for one row. Plain numbers need no arrays, which cost more than a quick model."""
+    if isinstance(result, float) and math.isfinite(result):
+        return "[]", _DOUBLE.pack(result)
+    kind = type(result)
+    if kind in (list, tuple, dict) or (kind is np.ndarray and result.ndim == 1 and len(result) < 100):
+        values = result.values() if kind is dict else result.tolist() if kind is np.ndarray else result
+        if {float, np.float64}.issuperset(map(type, values)) and any(map(math.isfinite, values)):
+            layout = tuple(result) if kind is dict else (len(values),)
+            if kind is not dict or all(type(name) is str for name in layout):
+                return _layout(layout), struct.pack(f"<{len(values)}d", *values)
+    return outcomes(result)[0]
+
+
 def outcomes(result: Any, rows: int | None = None) -> list[Outcome]:
     """Read what a model returned: for one row, or with a first axis of ``rows`` if it is vectorised."""
-    if rows is None and isinstance(result, float) and math.isfinite(result):
-        return [("[]", np.array(result, "<f8").tobytes())]
     if (
         hasattr(result, "columns")
         or isinstance(result, Mapping)

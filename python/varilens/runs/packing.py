@@ -10,10 +10,10 @@ import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
 from contextvars import ContextVar
-from pathlib import Path
 
 from varilens.runs.identity import fingerprint
 from varilens.runs.job import Job
+from varilens.runs.noise import Streams, draw_seed, unseed_globals
 from varilens.runs.outcome import StudyError, reason_for
 from varilens.runs.sources import users_modules
 
@@ -43,12 +43,21 @@ def pack(job: Job) -> bytes:
             "model, or run it in this process with executor=ThreadPoolExecutor(1)"
         )
     mark = forms[0] and fingerprint(job.model)
-    return pickle.dumps(([str(Path(entry).absolute()) for entry in sys.path], mark, *forms))
+    path = list(map(os.path.abspath, sys.path))
+    return pickle.dumps((os.getpid(), path, draw_seed(job.model), mark, *forms))
 
 
 def unpack(packed: bytes) -> Job:
-    path, mark, by_import, by_value = pickle.loads(packed)
+    sender, path, seed, *forms = pickle.loads(packed)
     sys.path += [entry for entry in path if entry not in sys.path]
+    job = _same_job(*forms)
+    if sender != os.getpid():
+        unseed_globals()
+    job.streams = seed and Streams(job.model, seed)
+    return job
+
+
+def _same_job(mark: str | None, by_import: bytes | None, by_value: bytes | None) -> Job:
     imported = _loaded(by_import)
     if isinstance(imported, Job) and fingerprint(imported.model) == mark:
         return imported

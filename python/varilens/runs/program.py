@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from varilens._files import FilePath
-from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, RunError, StudyError, ending, outcomes
+from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, RunError, StudyError, ending, outcome
 from varilens.runs.printed import Outputs, check_outputs, read_outputs
 from varilens.runs.sources import Watch, file_digest
 
@@ -133,7 +133,7 @@ class Program:
             said = _tail(folder / _STDERR) or _tail(folder / _STDOUT)
             last = f": {said.splitlines()[-1].strip()[:200]}" if status and said else ""
             raise RunError(f"{error}{last}\nin {folder}\n{said}") from None
-        if self._keep == "failed" and not isinstance(outcomes(outputs)[0], str):
+        if self._keep == "failed" and not isinstance(outcome(outputs), str):
             shutil.rmtree(folder, ignore_errors=True)
         return outputs
 

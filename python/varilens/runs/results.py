@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections import Counter
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -30,14 +31,21 @@ class Results:
         self._values = bytearray()  # in order of arrival
         self._starts = np.zeros(rows, np.int64)
 
-    def record(self, row: int, outcome: Outcome) -> None:
-        if isinstance(outcome, str):
-            self._states[row], self._reasons[row] = _FAILED, sys.intern(outcome)
-        else:
-            self._states[row] = self._layouts.setdefault(outcome[0], len(self._layouts))
-            self._starts[row] = len(self._values) // 8
-            self._values += outcome[1]
-            self.succeeded += 1
+    def record(self, rows: list[int], outcomes: list[Outcome]) -> None:
+        """Neighbours with the same layout are taken together."""
+        done = 0
+        for layout, group in groupby(outcomes, lambda each: None if isinstance(each, str) else each[0]):
+            alike: list[Any] = list(group)
+            these, done = rows[done : done + len(alike)], done + len(alike)
+            if layout is None:
+                self._states[these] = _FAILED
+                self._reasons.update(zip(these, map(sys.intern, alike), strict=True))
+                continue
+            first, index = len(self._values) // 8, np.array(these)
+            self._values += b"".join([values for _, values in alike])
+            self._states[index] = self._layouts.setdefault(layout, len(self._layouts))
+            self._starts[index] = np.arange(first, len(self._values) // 8, len(alike[0][1]) // 8)
+            self.succeeded += len(alike)
 
     def pending(self, with_failed: bool) -> Rows:
         return np.flatnonzero(~self._good() if with_failed else self._states == _PENDING)

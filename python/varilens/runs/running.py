@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from varilens._checks import whole_number
 from varilens._execution import thread_count
 from varilens._files import FilePath
@@ -18,15 +20,16 @@ from varilens.runs.dispatch import Pool, dispatch, vector_batch
 from varilens.runs.executors import executor_pool
 from varilens.runs.identity import fingerprint
 from varilens.runs.job import Job
+from varilens.runs.local import LocalPool
 from varilens.runs.outcome import Outcome, StudyError
 from varilens.runs.packing import pack, refuse_while_loading
 from varilens.runs.program import Program
 from varilens.runs.results import Results, summary
 from varilens.runs.sources import Watch
 from varilens.runs.store import Store, open_store
-from varilens.runs.workers import LocalPool
 
 MAX_WORKERS = 100_000
+_RECALLED = 1000  # stored runs at a time, so that memory stays flat
 _LOG_SECONDS = 30  # between progress lines, if they go to a file
 
 
@@ -120,11 +123,14 @@ class Runner:
 
     def run(self, job: Job, design: Design, store: Store | None, retry_failed: bool) -> Results:
         results = Results(len(design))
-        repeats = design.repeats() if store is not None else ()
+        repeats = design.repeats() if store is not None else np.empty(0, np.int32)
         if store is not None and len(store):
-            for row, key in enumerate(design.keys()):
-                if (outcome := store.find(key, int(repeats[row]))) is not None:
-                    results.record(row, outcome)
+            for start in range(0, len(design), _RECALLED):
+                rows = range(start, min(start + _RECALLED, len(design)))
+                found = {
+                    row: each for row in rows if (each := store.find(design.key(row), int(repeats[row])))
+                }
+                results.record(list(found), list(found.values()))
         pending = results.pending(with_failed=retry_failed)
         results.reused = len(design) - len(pending)
         if len(pending):
@@ -137,14 +143,15 @@ class Runner:
             ):
                 show = self._progress(stack, results.reused, len(design))
 
-                def keep(done: list[tuple[int, Outcome]]) -> None:
-                    if done:
+                def keep(rows: list[int], outcomes: list[Outcome]) -> None:
+                    if rows:
                         self.watch.require_unchanged()
-                    if store is not None and done:
-                        store.add((design.key(row), int(repeats[row]), outcome) for row, outcome in done)
-                    for row, outcome in done:
-                        results.record(row, outcome)
-                    show(done)
+                        if store is not None:
+                            store.add(
+                                zip(map(design.key, rows), repeats[rows].tolist(), outcomes, strict=True)
+                            )
+                        results.record(rows, outcomes)
+                    show(outcomes)
 
                 dispatch(pool, design, pending, batch, results.succeeded > 0, keep)
         if len(design) and not results.succeeded:
@@ -165,9 +172,7 @@ class Runner:
             return DaskPool(self.executor, job, self.workers, self.timeout)
         return executor_pool(self.executor, job, self.workers, self.timeout)
 
-    def _progress(
-        self, stack: ExitStack, done: int, total: int
-    ) -> Callable[[list[tuple[int, Outcome]]], None]:
+    def _progress(self, stack: ExitStack, done: int, total: int) -> Callable[[list[Outcome]], None]:
         if not self.progress:
             return lambda _: None
         from tqdm import tqdm
@@ -177,9 +182,9 @@ class Runner:
         bar = stack.enter_context(tqdm(total=total, initial=done, desc="Running", unit=" runs", **pace))
         failed = 0
 
-        def show(outcomes: list[tuple[int, Outcome]]) -> None:
+        def show(outcomes: list[Outcome]) -> None:
             nonlocal failed
-            if more := sum(isinstance(outcome, str) for _, outcome in outcomes):
+            if more := sum(isinstance(outcome, str) for outcome in outcomes):
                 failed += more
                 bar.set_postfix_str(f"{failed:,} failed", refresh=False)
             bar.update(len(outcomes))

@@ -89,3 +89,8 @@ def release(module: str) -> Any:
         if line.startswith(starts) and "__pycache__" not in line
     }
     return "\n".join(sorted(checksums)) or str(getattr(sys.modules.get(package), "__version__", ""))
+
+
+def library(file: str) -> Any:
+    """Compiled code has only its file to show."""
+    return file_digest(Path(file)) if Path(file).is_file() else Path(file).name

@@ -1,0 +1,104 @@
+"""A kept fork server must give workers that are as good as new."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import varilens as vl
+
+
+def once(model):
+    return vl.run(model, [[0]])[0]
+
+
+def server():
+    return int(once(lambda x: os.getppid()))
+
+
+def test_a_call_leaves_nothing_to_the_next_but_the_server():
+    first = server()
+    once(lambda x: setattr(np, "mark", 1) or 1)
+    assert not once(lambda x: hasattr(np, "mark"))
+    assert server() == first != os.getpid()
+
+
+def test_workers_import_a_file_that_is_new_or_edited(monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    sys.path.insert(0, str(Path.cwd()))
+    server()
+    for value in (1, 2):
+        Path("late.py").write_text(f"VALUE = {value}")
+        assert once(lambda x: import_module("late").VALUE) == value
+
+
+def test_workers_follow_the_environment_the_folder_and_the_mask(monkeypatch):
+    server()
+    monkeypatch.setenv("GAIN", "3")
+    assert once(lambda x: float(os.environ["GAIN"])) == 3
+    Path("inner").mkdir()
+    monkeypatch.chdir("inner")
+    assert once(lambda x: Path.cwd().name == "inner")
+    before = os.umask(0o027)
+    try:
+        assert once(lambda x: os.umask(0)) == 0o027
+    finally:
+        os.umask(before)
+
+
+def test_a_killed_server_is_replaced_and_its_run_is_not_left_behind():
+    def model(x):
+        if x[0] == 1:
+            os.kill(os.getppid(), signal.SIGKILL)
+            time.sleep(1000)
+        return x[0]
+
+    with pytest.warns(UserWarning, match="row 1: the model's process was killed"):
+        assert_array_equal(vl.run(model, [[0], [1], [2]], workers=1), [0, np.nan, 2])
+
+
+def test_a_worker_ends_as_any_interpreter_does():
+    Path("logging_model.py").write_text(
+        "import atexit, pathlib\nLOG = []\ndef model(x):\n LOG.append(open('log', 'w'))\n"
+        " atexit.register(pathlib.Path('ended').touch)\n return LOG[0].write('kept')"
+    )
+    sys.path.insert(0, str(Path.cwd()))
+    once(import_module("logging_model").model)
+    assert Path("log").read_text() == "kept"
+    assert Path("ended").exists()
+
+
+def doubled(value):
+    return vl.run(lambda x: 2 * x[0], np.full((50, 1), value), workers=2).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_calls_from_several_threads_after_a_fork_and_with_a_socket_timeout():
+    socket.setdefaulttimeout(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            assert list(threads.map(doubled, range(8))) == [[2 * k] * 50 for k in range(8)]
+    finally:
+        socket.setdefaulttimeout(None)
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(doubled(3) != [6] * 50))
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+    assert doubled(4) == [8] * 50
+
+
+def test_slow_runs_behind_quick_ones_are_shared_out():
+    def model(x):
+        time.sleep(0.11 * (990 <= x[0] < 998))
+        return os.getpid()
+
+    assert len(set(vl.run(model, np.arange(1000.0)[:, None], workers=2)[990:998])) == 2
