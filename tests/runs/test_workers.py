@@ -1,5 +1,7 @@
 """A kept fork server must give workers that are as good as new."""
 
+import atexit
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -102,3 +104,19 @@ def test_slow_runs_behind_quick_ones_are_shared_out():
         return os.getpid()
 
     assert len(set(vl.run(model, np.arange(1000.0)[:, None], workers=2)[990:998])) == 2
+
+
+def test_so_does_one_that_has_imported_nothing():
+    held = []
+
+    def model(x):
+        libc = ctypes.CDLL(None)
+        libc.fopen.restype = ctypes.c_void_p
+        libc.fputs(b"kept", ctypes.c_void_p(libc.fopen(b"from c", b"w")))
+        held.append(Path("log").open("w"))  # noqa: SIM115
+        atexit.register(Path("ended").touch)
+        return held[0].write("kept")
+
+    once(model)
+    assert Path("log").read_text() == Path("from c").read_text() == "kept"
+    assert Path("ended").exists()

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from varilens._files import FilePath
@@ -57,6 +58,7 @@ def is_users(module: str | None) -> bool:
     return not is_installed(file)
 
 
+@cache
 def is_installed(file: str) -> bool:
     return file.startswith(_INSTALLED) or "site-packages" in file or "dist-packages" in file
 
@@ -65,9 +67,9 @@ def users_modules() -> dict[str, str]:
     """The file of each loaded module that is the user's own, by the module's name."""
     return {
         name: file
-        for name, module in list(sys.modules.items())
-        if type(module) is type(sys) and name != "__main__" and vars(module).get("__name__") == name
-        if isinstance(file := vars(module).get("__file__"), str) and not is_installed(file)
+        for name, module in sys.modules.copy().items()
+        if type(module) is ModuleType and isinstance(file := module.__dict__.get("__file__"), str)
+        if not is_installed(file) and name != "__main__" and module.__dict__.get("__name__") == name
     }
 
 

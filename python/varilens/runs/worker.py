@@ -1,8 +1,12 @@
 """The life of a local worker. The fork server imports this, and so all that a worker needs but its model."""
 
+import atexit
+import ctypes
+import gc
 import os
 import pickle
 import sys
+import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -13,10 +17,22 @@ from varilens.runs.packing import unpack
 
 
 def work(channel: int) -> None:
-    """Load the job and say so, then answer batches until the connection closes."""
     os.set_inheritable(channel, False)
     sys.stdout = sys.stderr
     sys.path_importer_cache.clear()  # the server has looked at these folders, perhaps long ago
+    modules = len(sys.modules)
+    _answer(channel)
+    # Unloading NumPy takes longer than a thousand quick runs, and only a model's own modules need it.
+    if len(sys.modules) == modules and threading.active_count() == 1:
+        atexit._run_exitfuncs()
+        gc.collect()
+        for stream in (sys.__stdout__, sys.stderr):
+            print(end="", file=stream, flush=True)
+        ctypes.PyDLL(None).exit(0)  # unlike os._exit, this flushes the files of C and Fortran
+
+
+def _answer(channel: int) -> None:
+    """Load the job and say so, then answer batches until the connection closes."""
     with Connection(channel) as connection, suppress(EOFError, ConnectionError):
         try:
             packed, batch = connection.recv_bytes(), connection.recv_bytes()
