@@ -15,16 +15,6 @@ namespace varilens {
 
 namespace exp_detail {
 
-// Left alone, GCC reads a constant from memory again for every pack, and those reads become the bottleneck.
-inline Lanes held(Lanes constant) {
-#if defined(__x86_64__)
-  asm volatile("" : "+v"(constant));
-#endif
-  return constant;
-}
-
-inline Lanes held(double constant) { return held(broadcast<Lanes>(constant)); }
-
 // x = n + rest with n whole, and scale = 2^(n + Shift), which is 0 or infinity where it leaves the range.
 template <int Shift, int Count>
 [[gnu::always_inline]] inline std::pair<Packs<Count>, Packs<Count>> scale_and_rest(Packs<Count> x) {

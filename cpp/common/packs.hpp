@@ -10,6 +10,18 @@
 
 namespace varilens {
 
+// A constant that stays in a register. One that GCC can see, it reads from memory again for every pack, and
+// takes the maximum with by a comparison and a blend.
+template <class P>
+P held(P constant) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(constant));
+#endif
+  return constant;
+}
+
+inline Lanes held(double constant) { return held(broadcast<Lanes>(constant)); }
+
 template <int Count>
 struct Packs {
   static constexpr int packs = Count;

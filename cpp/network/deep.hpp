@@ -9,6 +9,7 @@
 
 #include "common/lanes.hpp"
 #include "network/network.hpp"
+#include "network/samples.hpp"
 
 namespace varilens::network::deep {
 
@@ -105,9 +106,15 @@ class Trainer {
   }
 
   // A sample is its inputs and then its outputs.
+  Index padded_inputs() const { return inputs_; }
   Index sample_size() const { return inputs_ + outputs_; }
 
-  // Descends on a sample, and returns its summed absolute error.
+  // Descends on each sample in turn, and returns their summed absolute errors.
+  double descend(Samples samples, float rate) {
+    return sum_steps(samples, sample_size(), [&](const float* sample) { return step(sample, rate); });
+  }
+
+ private:
   float step(const float* sample, float rate) {
     const float* values = sample;
     for (Layer& layer : layers_) values = layer.forward(values, values != sample);
@@ -121,7 +128,6 @@ class Trainer {
     return total;
   }
 
- private:
   Index inputs_, outputs_;
   std::vector<Layer> layers_;
 };

@@ -13,6 +13,15 @@ void apply(MatrixView<const double> layer, const V* x, V* y) {
   add_products(layer.middle_rows(0, layer.rows - 1), x, y);
 }
 
+void rectify(double* units, Index count) {
+  for (Index j = 0; j < count; ++j) units[j] = lane_max(0.0, units[j]);
+}
+
+void rectify(Panel* units, Index count) {
+  const Panel zero = held(0.0);
+  for (Index j = 0; j < count; ++j) units[j] = lane_max(zero, units[j]);
+}
+
 }  // namespace
 
 void predict(const Layers<const double>& layers, MatrixView<const double> X, MatrixView<double> Y,
@@ -24,7 +33,7 @@ void predict(const Layers<const double>& layers, MatrixView<const double> X, Mat
   const auto at_point = [&]<class V>(const V* x, V* y, V* hidden) {
     for (const auto& layer : hidden_layers) {
       apply(layer, x, hidden);
-      for (Index j = 0; j < layer.cols; ++j) hidden[j] = lane_max(V(0.0), hidden[j]);
+      rectify(hidden, layer.cols);
       x = std::exchange(hidden, hidden + layer.cols);
     }
     apply(layers.back(), x, y);

@@ -29,27 +29,21 @@ void run_epochs(const Layers<double>& layers, MatrixView<const double> X, Matrix
   std::vector<const float*> samples(X.rows);
   for (Index i = 0; i < X.rows; ++i) {
     float* sample = &data[i * trainer.sample_size()];
-    std::ranges::copy(Y.row(i), std::ranges::copy(X.row(i), sample).out);
+    std::ranges::copy(X.row(i), sample);
+    std::ranges::copy(Y.row(i), sample + trainer.padded_inputs());
     samples[i] = sample;
   }
 
   const Index steps_between_checks = ceil_div(Index{1} << 24, weights + 64 * (X.cols + Y.cols));
-  Index until_check = steps_between_checks;
   double rate = schedule.first_rate;
   for (double& loss : losses) {
     shuffle(samples, schedule.seed);
     const auto step_size = static_cast<float>(rate / static_cast<double>(Y.cols));
     double total = 0;
-    for (Index i = 0; i < X.rows; ++i) {
-      const float* upcoming = samples[std::min(i + 4, X.rows - 1)];
-      for (Index k = 0; k < trainer.sample_size() + 15; k += 16) {
-        __builtin_prefetch(upcoming + std::min(k, trainer.sample_size() - 1));
-      }
-      total += trainer.step(samples[i], step_size);
-      if (--until_check == 0) {
-        until_check = steps_between_checks;
-        execution.checkpoint();
-      }
+    for (Index i = 0; i < X.rows; i += steps_between_checks) {
+      total +=
+          trainer.descend(Samples(samples).subspan(i, std::min(steps_between_checks, X.rows - i)), step_size);
+      execution.checkpoint();
     }
     loss = total / static_cast<double>(Y.rows * Y.cols);
     if (!std::isfinite(loss)) break;
@@ -64,7 +58,9 @@ void run_epochs(const Layers<double>& layers, MatrixView<const double> X, Matrix
 
 void train(const Layers<double>& layers, MatrixView<const double> X, MatrixView<const double> Y,
            Schedule schedule, std::span<double> losses, Execution& execution) {
-  const auto run = layers.size() == 2 ? run_epochs<shallow::Trainer> : run_epochs<deep::Trainer>;
+  const auto run = layers.size() != 2 ? run_epochs<deep::Trainer>
+                   : Y.cols == 1      ? run_epochs<shallow::Trainer<true>>
+                                      : run_epochs<shallow::Trainer<false>>;
   run(layers, X, Y, schedule, losses, execution);
 }
 

@@ -32,7 +32,16 @@ def kinked(X):
 @pytest.mark.parametrize("share", [0.01, 0])
 @pytest.mark.parametrize(
     "sizes",
-    [(1, 1, 1), (16, 64, 9), (3, 17, 4), (5, 115, 2), (40, 33, 21), (1, 1, 1, 1), (3, 115, 17, 33, 19)],
+    [
+        (1, 1, 1),
+        (16, 64, 9),
+        (3, 17, 4),
+        (7, 115, 1),
+        (5, 115, 2),
+        (40, 33, 21),
+        (1, 1, 1, 1),
+        (3, 115, 17, 33, 19),
+    ],
 )
 def test_steps_match_an_independent_implementation(sizes, share):
     generator = np.random.default_rng(0)
