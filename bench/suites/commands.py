@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,16 +15,56 @@ import pandas as pd
 import varilens as vl
 from harness import Comparison
 
-ANALYZE_WITH_OPENTURNS = """
-import json, sys
-import numpy as np, openturns as ot
+READ_RUNS = """
+import sys
+import numpy as np
+table = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1)
+X, y = table[:, :-1], table[:, -1]
+bounds = zip(X.min(axis=0), X.max(axis=0))
+"""
+
+MAKE_RUNS = """
+import sys
+from concurrent.futures import ProcessPoolExecutor
+import numpy as np
+from scipy.stats import qmc
+sys.path.append(sys.argv[1])
+from model import model
+X, bounds = qmc.Sobol(16, rng=0).random(512), [(0, 1)] * 16
+with ProcessPoolExecutor(2) as executor:
+    y = np.array(list(executor.map(model, X, chunksize=32)))
+np.savetxt(sys.argv[1] + "/runs.txt", np.column_stack([X, y]))
+"""
+
+FIT_WITH_OPENTURNS = """
+import json
+import openturns as ot
 from scipy import stats
 from suites import _openturns
 ot.ResourceMap.Set("LeastSquaresMetaModelSelection-DecompositionMethod", "Cholesky")
-table = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1)
-X, y = table[:, :-1], table[:, -1]
-laws = [stats.uniform(low, high - low) for low, high in zip(X.min(axis=0), X.max(axis=0))]
-print(json.dumps(_openturns.fit(X, y, laws, norm=0.6, terms=185)[0][1].tolist()))
+laws = [stats.uniform(low, high - low) for low, high in bounds]
+first, total = _openturns.fit(X, y, laws, norm=0.6, terms=185)[0]
+print(json.dumps(total.tolist()))
+"""
+
+# The report's figures, with the data at hand standing in for what they show, which costs the peer nothing.
+DRAW_WITH_MATPLOTLIB = """
+import io
+from matplotlib.figure import Figure
+bars, effects, fit, spread = (Figure(layout="constrained") for _ in range(4))
+bars.subplots().barh([f"x{k}" for k in range(len(total))], total)
+for axes, k in zip(effects.subplots(2, 3).flat, np.argsort(-total)):
+    axes.plot(np.sort(X[:, k]), np.sort(y))
+fit.subplots().scatter(y, y)
+spread.subplots().hist(y)
+for figure in (bars, effects, fit, spread):
+    figure.savefig(io.BytesIO())
+"""
+
+MODEL = """
+import numpy as np
+def model(x):
+    return float(np.exp(x @ 0.7 ** np.arange(16)))
 """
 
 PREDICT_WITH_NUMPY = """
@@ -53,6 +94,11 @@ def varilens(*arguments):
     return partial(python, "-m", "varilens", *arguments)
 
 
+def new_study(folder):
+    shutil.rmtree(folder / "study-results", ignore_errors=True)
+    return varilens("run", folder / "study.toml", "--runs", 512, "--workers", 2, "--json", "--quiet")()
+
+
 def both_succeed(ours, theirs):
     """There is no answer to compare, and a failed process has already raised."""
 
@@ -80,23 +126,42 @@ def comparisons(threads):
     model = vl.models.oscillator()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for runs in (500, 3000):
+        (folder / "inputs.txt").write_text("".join(f"x{k} 0 1\n" for k in range(16)))
+        (folder / "model.py").write_text(MODEL)
+        (folder / "study.toml").write_text('inputs = "inputs.txt"\nmodel.function = "model.py:model"')
+        yield Comparison(
+            "varilens run, a study of 512 runs x 16 inputs",
+            partial(new_study, folder),
+            "ProcessPoolExecutor, OpenTURNS, Matplotlib",
+            partial(python, "-c", MAKE_RUNS + FIT_WITH_OPENTURNS + DRAW_WITH_MATPLOTLIB, folder),
+            same_totals,
+        )
+
+        for runs in (3000, 500):
             X = model.inputs.sample(runs, random_state=0)
             model.inputs.to_frame(X).assign(y=model(X)).to_csv(folder / "runs.csv", index=False)
             yield Comparison(
                 f"varilens analyze, {runs:,} runs x 16 inputs",
                 varilens("analyze", folder / "runs.csv", "--target", "y", "--json", "--threads", threads),
                 "OpenTURNS LARS, one fit",
-                partial(python, "-c", ANALYZE_WITH_OPENTURNS, folder / "runs.csv"),
+                partial(python, "-c", READ_RUNS + FIT_WITH_OPENTURNS, folder / "runs.csv"),
                 same_totals,
             )
+        yield Comparison(
+            "varilens analyze --report, 500 runs x 16 inputs",
+            varilens(
+                "analyze", folder / "runs.csv", "--target", "y", "--json", "--report", folder / "r.html"
+            ),
+            "OpenTURNS, Matplotlib",
+            partial(python, "-c", READ_RUNS + FIT_WITH_OPENTURNS + DRAW_WITH_MATPLOTLIB, folder / "runs.csv"),
+            same_totals,
+        )
 
         network = vl.ReLUNetwork(epochs=1, random_state=0).fit(X, model(X))
         network.save(folder / "network.vls")
         np.savez(
             folder / "network.npz", *(part for layer in network.layers_ for part in (layer[:-1], layer[-1]))
         )
-        (folder / "inputs.txt").write_text("".join(f"x{k} 0 1\n" for k in range(16)))
         for rows in (100, 100_000):
             points = model.inputs.to_frame(model.inputs.sample(rows, random_state=1))
             points.to_csv(folder / "points.csv", index=False)

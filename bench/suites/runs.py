@@ -1,7 +1,8 @@
 """The cost of a run beyond the model's own, with a model that takes a microsecond."""
 
+import subprocess
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 import varilens as vl
 from harness import Comparison
+from varilens.runs import Program
 
 WORKERS = 2
 model = np.ndarray.sum
@@ -19,18 +21,36 @@ def total(x):
     return x.sum()
 
 
-def stored(X):
+def in_new_folder(call, X):
     with tempfile.TemporaryDirectory() as folder:
-        return vl.run(model, X, WORKERS, store=Path(folder) / "runs.db", progress=False)
+        return call(X, folder)
+
+
+def stored(X, folder):
+    return vl.run(model, X, WORKERS, store=Path(folder) / "runs.db", progress=False)
 
 
 def parallel(function, X):
     return np.array(joblib.Parallel(WORKERS)(joblib.delayed(function)(x) for x in X))
 
 
-def cached(X):
-    with tempfile.TemporaryDirectory() as folder:
-        return parallel(joblib.Memory(folder, verbose=0).cache(total), X)
+def cached(X, folder):
+    return parallel(joblib.Memory(folder, verbose=0).cache(total), X)
+
+
+def program(values, folder):
+    return vl.run(Program(["echo", "{a}"], folder=folder), {"a": values}, WORKERS, progress=False)
+
+
+def subprocesses(values, folder):
+    def one(row):
+        (own := Path(folder, str(row))).mkdir()
+        with (own / "stdout.txt").open("wb") as stdout, (own / "stderr.txt").open("wb") as stderr:
+            subprocess.run(["echo", str(values[row])], cwd=own, stdout=stdout, stderr=stderr, check=True)
+        return float((own / "stdout.txt").read_text())
+
+    with ThreadPoolExecutor(WORKERS) as executor:
+        return np.array(list(executor.map(one, range(len(values)))))
 
 
 def pooled(X):
@@ -43,21 +63,29 @@ def check(ours, theirs):
 
 
 def comparisons(threads):
-    for runs in (1_000, 100_000):
+    for runs, stored_runs in ((1_000, 100), (10_000, 1_000), (100_000, 10_000)):
         X = np.random.default_rng(0).random((runs, 8))
-        some = min(runs, 5_000)
         work = f"Overhead a run, {runs:,} runs on {WORKERS} workers"
-        ours = partial(vl.run, model, X, WORKERS, progress=False)
+        ours, some = partial(vl.run, model, X, WORKERS, progress=False), min(runs, 20_000)
+        warm = partial(parallel, model, X[:some])
+        yield Comparison(work, ours, "joblib.Parallel, workers warm", warm, check, runs, some)
+        yield Comparison(work, ours, "ProcessPoolExecutor, in chunks", partial(pooled, X), check, runs)
+
+        X, some = X[:stored_runs], min(stored_runs, 3_000)
+        work = f"Overhead a run, {stored_runs:,} runs on {WORKERS} workers"
+        ours, theirs = partial(in_new_folder, stored, X), partial(in_new_folder, cached, X[:some])
+        yield Comparison(f"{work}, each stored", ours, "joblib.Memory", theirs, check, stored_runs, some)
+        with tempfile.TemporaryDirectory() as folder:  # which the first call of each fills
+            ours, theirs = partial(stored, X, folder), partial(cached, X[:some], folder)
+            yield Comparison(f"{work}, resumed", ours, "joblib.Memory", theirs, check, stored_runs, some)
+
+    for runs in (100, 1_000):
+        values = np.random.default_rng(0).random(runs)
         yield Comparison(
-            f"{work}, each stored",
-            partial(stored, X),
-            "joblib.Memory",
-            partial(cached, X[:some]),
+            f"Program, {runs:,} runs of echo on {WORKERS} workers",
+            partial(in_new_folder, program, values),
+            "subprocess in threads",
+            partial(in_new_folder, subprocesses, values),
             check,
             runs,
-            some,
         )
-        yield Comparison(
-            work, ours, "joblib.Parallel, workers warm", partial(parallel, model, X), check, runs
-        )
-        yield Comparison(work, ours, "ProcessPoolExecutor, in chunks", partial(pooled, X), check, runs)

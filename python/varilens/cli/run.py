@@ -56,7 +56,7 @@ def execute(arguments: Namespace) -> None:
             result,
             folder / "report.html",
             title=study.title,
-            X=findings.X,
+            X=_as_frame(findings.X) if findings.failures else None,
             failures=findings.failures,
             modes=_mode_shapes(study),
         )
@@ -88,6 +88,12 @@ def _overridden(study: Any, arguments: Namespace) -> Any:
         workers=study.workers if arguments.workers is None else arguments.workers,
         scheduler=arguments.scheduler or study.scheduler,
     )
+
+
+def _as_frame(columns: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(columns)
 
 
 def _mode_shapes(study: Any) -> Any:

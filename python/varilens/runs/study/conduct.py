@@ -3,12 +3,10 @@
 import json
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from varilens._checks import FloatArray
 from varilens._names import numbered_outputs
@@ -23,6 +21,7 @@ from varilens.runs.study.file import Study
 from varilens.runs.study.plan import labelled
 from varilens.sensitivity.analysis import analyze
 from varilens.tables import write_table
+from varilens.tables.columns import Columns
 
 _GROWTH = 1.5
 
@@ -30,7 +29,7 @@ _GROWTH = 1.5
 @dataclass(frozen=True)
 class Findings:
     result: SobolResult
-    X: Any  # a data frame
+    X: Columns
     failures: dict[int, str]  # by row
 
 
@@ -57,12 +56,12 @@ def conduct(study: Study, retry_failed: bool, same_model: bool, progress: bool) 
         if plan.interval_width:  # go on from where it had grown to
             runs = max(runs, min(len(kept.X), budget))
         while True:
-            X = pd.DataFrame(labelled(inputs, kept.first(runs)))
+            X = labelled(inputs, kept.first(runs))
             results = runner.run(job, Design.of(X), store, retry_failed)
             retry_failed = False
             say(f"{runs:,} runs: {results.reused:,} from the store, {runs - results.reused:,} new")
             Y, failures = _outputs(results, study), results.failures()
-            write_table(_table(X, Y, failures), study.folder / "runs.csv")
+            write_table(_table(X | Y, failures, runs), study.folder / "runs.csv")
             result = analyze(X, Y, inputs, plan.seed, confidence=plan.confidence)
             widest = _widest(result)
             if not plan.interval_width or widest <= plan.interval_width or runs >= budget:
@@ -94,7 +93,7 @@ class _KeptDesign:
         return self.X[:runs]
 
 
-def _outputs(results: Results, study: Study) -> Any:
+def _outputs(results: Results, study: Study) -> Columns:
     Y, own = results.outputs()
     Y, wanted = Y.reshape(len(Y), -1), list(study.model.output_names)
     names = own or wanted or numbered_outputs(() if Y.shape[1] == 1 else Y.shape[1:])
@@ -103,16 +102,23 @@ def _outputs(results: Results, study: Study) -> Any:
             f"model.outputs lists {wanted}, but the model gives {own or f'{Y.shape[1]} numbers'}; "
             "the runs are kept"
         )
-    frame = pd.DataFrame(Y, columns=names)[wanted or names]
-    return frame.rename(columns=lambda name: f"{name}_output" if name in study.model.inputs else name)
-
-
-def _table(X: Any, Y: Any, failures: dict[int, str]) -> Any:
-    table = X.join(Y)
-    if failures:
-        reasons = [failures.get(row, "").partition("\n")[0] for row in range(len(table))]
-        table.insert(table.shape[1], "failure", reasons, allow_duplicates=True)
+    table: Columns = {}
+    for name in wanted or names:
+        table[_unused(name, {*study.model.inputs, *table}, "output")] = Y[:, names.index(name)]
     return table
+
+
+def _table(table: Columns, failures: dict[int, str], runs: int) -> Columns:
+    if not failures:
+        return table
+    reasons = np.array([failures.get(row, "").partition("\n")[0] for row in range(runs)], object)
+    return table | {_unused("failure", table, "reason"): reasons}
+
+
+def _unused(name: str, taken: Container[str], suffix: str) -> str:
+    while name in taken:
+        name = f"{name}_{suffix}"
+    return name
 
 
 def _widest(result: SobolResult) -> float:
