@@ -1,6 +1,9 @@
+import ast
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +20,29 @@ def python(code, **environment):
 @pytest.mark.parametrize("name", vl.__all__)
 def test_public_names_exist(name):
     assert getattr(vl, name).__doc__
+
+
+def test_a_package_imports_only_those_listed_after_it():
+    manual = (Path(__file__).parents[1] / "docs/architecture.md").read_text()
+    first_column = " ".join(re.findall(r"^\| (`.*?) \|", manual, re.MULTILINE))
+    depths = {package: depth for depth, package in enumerate(re.findall(r"`(\w+)/`", first_column))}
+    root, upward = Path(vl.__file__).parent, set()
+    assert depths.keys() == {path.parent.name for path in root.glob("*/__init__.py")}
+    for path in {*root.rglob("*.py")} - {root / "__init__.py", root / "__main__.py"}:
+        package = path.relative_to(root).parts[0]
+        for name in imported(path):
+            top, home, *_ = [*name.split("."), ""]
+            home = vl._HOMES.get(home, home).partition(".")[0]
+            # The modules beside the packages, such as _checks, lie below them all.
+            if top == "varilens" and home != package and depths.get(home, 99) <= depths.get(package, 98):
+                upward.add(f"{path.relative_to(root)} imports {name}")
+    assert not upward
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (".".join(filter(None, [vars(node).get("module"), each.name])) for each in node.names)
 
 
 def test_help_loads_nothing_heavy():

@@ -1,14 +1,15 @@
 """Argument checks, with messages that name the cause."""
 
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 FloatArray = NDArray[np.float64]
-RandomState = int | np.random.Generator | None
+RandomState: TypeAlias = "int | np.random.Generator | None"  # quoted, so as not to import numpy.random
 
+MAX_VALUES = 2**40  # in one array: more than any memory holds
 CONSTANT = 1e-12  # what varies by less than this share of its size holds only round-off
 
 
@@ -18,6 +19,8 @@ def real_array(values: Any, name: str) -> FloatArray:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
+        if array.size > MAX_VALUES:
+            raise ValueError(f"it has {array.size:,} of them, and the limit is {MAX_VALUES:,}")
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
@@ -53,7 +56,7 @@ def real_number(value: Any, name: str, low: float, high: float) -> float:
     return float(value)
 
 
-def generator(random_state: RandomState) -> np.random.Generator:
+def generator(random_state: RandomState) -> "np.random.Generator":
     """The source of random numbers for a ``random_state`` argument."""
     try:
         return np.random.default_rng(random_state)

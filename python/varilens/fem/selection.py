@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from varilens._checks import FloatArray, real_array
+from varilens._checks import MAX_VALUES, FloatArray, real_array
 
 Numbers: TypeAlias = NDArray[np.int32]
 Groups: TypeAlias = dict[str | int, Numbers]
@@ -23,7 +23,7 @@ BOX_TOLERANCE = 1e-7
 def number_array(values: ArrayLike, name: str, count: int) -> Numbers:
     """A copy of ``values`` as row numbers below ``count``."""
     array = np.asarray(values)
-    if array.dtype.kind not in "iu":
+    if array.dtype.kind not in "iu" or array.size > MAX_VALUES:
         array = real_array(values, name)
         if np.asarray(values).dtype == bool or (array != np.round(array)).any():
             raise ValueError(f"{name} must hold whole numbers")

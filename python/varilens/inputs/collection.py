@@ -12,7 +12,7 @@ import numpy as np
 from varilens._checks import FloatArray, RandomState, whole_number
 from varilens._names import numbered_inputs
 from varilens.inputs import columns, salib
-from varilens.inputs.declaration import as_marginal
+from varilens.inputs.declaration import as_marginal, listed
 from varilens.inputs.designs import unit_design
 from varilens.inputs.marginal import Marginal
 
@@ -63,7 +63,8 @@ class Inputs:
         groups: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         if isinstance(distributions, list | tuple) or getattr(distributions, "ndim", 0) == 2:
-            distributions = _by_name(numbered_inputs(len(distributions)), distributions)
+            rows = listed(distributions, "the inputs")
+            distributions = _by_name(numbered_inputs(len(rows)), rows)
         if not isinstance(distributions, Mapping) or not distributions:
             raise ValueError(f"inputs need a dict from names to distributions, not {distributions!r}")
         self._marginals: dict[str, Marginal] = {}
@@ -99,6 +100,7 @@ class Inputs:
         A text column is categorical. Missing values are skipped. ``names`` picks columns of a data frame,
         or names those of an array.
         """
+        names = None if names is None else list(map(str, listed(names, "names")))
         table = columns.split_columns(X, names)
         marginals = _by_name(names or columns.column_names(X) or numbered_inputs(len(table)), table)
         for name, column in marginals.items():

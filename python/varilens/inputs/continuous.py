@@ -4,6 +4,7 @@ import inspect
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from varilens.inputs.marginal import Marginal, Normal, Rule, Uniform, normal_rul
 
 MAX_ATOMS = 1_000_000  # a discrete distribution on more values is treated as continuous
 NEGLIGIBLE_TAIL = 1e-15
+_FILTERS = RLock()  # two threads in catch_warnings at once can leave all warnings ignored
 
 
 def _method(law: Any, classic: str, new: str) -> Any:
@@ -29,17 +31,17 @@ class Continuous(Marginal):
         self._description = description
 
     def ppf(self, probability: ArrayLike) -> FloatArray:
-        return np.asarray(_method(self._law, "ppf", "icdf")(np.asarray(probability, float)), float)
+        return np.asarray(_method(self._law, "ppf", "icdf")(real_array(probability, "probability")), float)
 
     def cdf(self, x: ArrayLike) -> FloatArray:
         with np.errstate(all="ignore"):
-            return np.asarray(self._law.cdf(np.asarray(x, float)), float)
+            return np.asarray(self._law.cdf(real_array(x, "x")), float)
 
     def _at_scores(self, scores: FloatArray) -> FloatArray:
         """Quantiles at ascending normal scores. Far tails that SciPy cannot resolve come out non-finite."""
         from scipy.special import ndtr
 
-        with warnings.catch_warnings(action="ignore"):
+        with _FILTERS, warnings.catch_warnings(action="ignore"):
             upper = _method(self._law, "isf", "iccdf")(ndtr(-scores[scores > 0]))
             return np.append(self.ppf(ndtr(scores[scores <= 0])), upper)
 
@@ -106,10 +108,10 @@ class Tabulated(Marginal):
             raise ValueError("it needs ascending quantiles, each with a probability, rising from 0 to 1")
 
     def ppf(self, probability: ArrayLike) -> FloatArray:
-        return np.interp(np.asarray(probability, float), self.probabilities, self.quantiles)
+        return np.interp(real_array(probability, "probability"), self.probabilities, self.quantiles)
 
     def cdf(self, x: ArrayLike) -> FloatArray:
-        return np.interp(np.asarray(x, float), self.quantiles, self.probabilities)
+        return np.interp(real_array(x, "x"), self.quantiles, self.probabilities)
 
     def fine_rule(self) -> Rule:
         from scipy.special import ndtr

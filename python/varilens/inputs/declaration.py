@@ -10,6 +10,18 @@ from varilens.inputs.continuous import Tabulated, from_scipy, named_distribution
 from varilens.inputs.discrete import Categorical, Discrete
 from varilens.inputs.marginal import Marginal, Uniform
 
+MAX_INPUTS = 1_000_000
+
+
+def listed(declared: Any, what: str) -> list[Any]:
+    """A list with an item for each input."""
+    try:
+        if not isinstance(declared, str) and len(declared) <= MAX_INPUTS:
+            return list(declared)
+    except TypeError:
+        pass
+    raise ValueError(f"{what} must be a list of at most {MAX_INPUTS:,} items, not {declared!r:.200}")
+
 
 def as_marginal(declared: Any) -> Marginal:
     """Read a pair of bounds, a list of labels, a SciPy distribution, or the plain data of a marginal."""

@@ -23,19 +23,17 @@ class Discrete(Marginal):
         if (weights < 0).any() or not 0 < weights.sum() < np.inf:
             raise ValueError("its weights must be finite, not negative, and not all zero")
         self._values, position = np.unique(values, return_inverse=True)
-        self._weights = np.bincount(
-            position, weights
-        )  # kept as given, so that plain data restores them exactly
+        self._weights = np.bincount(position, weights)  # as given, so that plain data restores them exactly
         self._cumulative = np.append(0.0, np.cumsum(self._weights))
         self._cumulative /= self._cumulative[-1]
 
     def ppf(self, probability: ArrayLike) -> FloatArray:
         # The floor steps over leading values of weight zero.
-        probability = np.clip(np.asarray(probability, float), np.finfo(float).tiny, 1)
+        probability = np.clip(real_array(probability, "probability"), np.finfo(float).tiny, 1)
         return np.append(self._values, np.nan)[np.searchsorted(self._cumulative[1:], probability)]
 
     def cdf(self, x: ArrayLike) -> FloatArray:
-        x = np.asarray(x, float)
+        x = real_array(x, "x")
         return np.where(np.isnan(x), np.nan, self._cumulative[np.searchsorted(self._values, x, "right")])
 
     def fine_rule(self) -> Rule:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varilens._checks import FloatArray
+from varilens._checks import FloatArray, real_array, whole_number
+
+MAX_NODES = 10_000  # of a Gauss rule
 
 Rule = tuple[FloatArray, FloatArray]  # ascending nodes, and weights that sum to one
 
@@ -93,7 +95,7 @@ class Marginal(ABC):
 
     def quadrature(self, n: int) -> Rule:
         """The Gauss rule of at most ``n`` nodes, exact for polynomials of degree below ``2 n``."""
-        a, b = self.recurrence(n)
+        a, b = self.recurrence(whole_number(n, "the number of nodes", 1, MAX_NODES))
         nodes, vectors = np.linalg.eigh(np.diag(a) + np.diag(b[1:], -1))
         return self.mean + self.std * nodes, vectors[0] ** 2
 
@@ -113,10 +115,11 @@ class Uniform(Marginal):
             )
 
     def ppf(self, probability: ArrayLike) -> FloatArray:
-        return np.minimum(self.low + (self.high - self.low) * np.asarray(probability, float), self.high)
+        probability = real_array(probability, "probability")
+        return np.minimum(self.low + (self.high - self.low) * probability, self.high)
 
     def cdf(self, x: ArrayLike) -> FloatArray:
-        return np.clip((np.asarray(x, float) - self.low) / (self.high - self.low), 0, 1)
+        return np.clip((real_array(x, "x") - self.low) / (self.high - self.low), 0, 1)
 
     def fine_rule(self) -> Rule:
         return composite_gauss(self.low, self.high, panels=32, order=12)
@@ -156,12 +159,12 @@ class Normal(Marginal):
     def ppf(self, probability: ArrayLike) -> FloatArray:
         from scipy.special import ndtri
 
-        return self.loc + self.scale * ndtri(np.asarray(probability, float))
+        return self.loc + self.scale * ndtri(real_array(probability, "probability"))
 
     def cdf(self, x: ArrayLike) -> FloatArray:
         from scipy.special import ndtr
 
-        return ndtr((np.asarray(x, float) - self.loc) / self.scale)
+        return ndtr((real_array(x, "x") - self.loc) / self.scale)
 
     def fine_rule(self) -> Rule:
         scores, weights = normal_rule()

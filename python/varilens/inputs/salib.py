@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from varilens._names import numbered_inputs
+from varilens.inputs.declaration import listed
 
 # What SALib's "bounds" mean for each distribution.
 _MEANINGS = {
@@ -57,22 +58,18 @@ def problem_rows(problem: Mapping[str, Any]) -> list[tuple[str, Any, str | None,
     """Each input's name, bounds, group and distribution."""
     if not isinstance(problem, Mapping) or problem.get("bounds") is None:
         raise ValueError("a SALib problem must be a dict with 'names' and 'bounds'")
-    count = len(problem["bounds"])
-    defaults: dict[str, list[Any]] = {
-        "names": numbered_inputs(count),
-        "groups": [None] * count,
-        "dists": ["unif"] * count,
-    }
+    bounds = listed(problem["bounds"], "'bounds'")
+    count = len(bounds)
+    defaults = {"names": numbered_inputs(count), "groups": [None] * count, "dists": ["unif"] * count}
     fields = {
-        key: value if problem.get(key) is None else list(problem[key]) for key, value in defaults.items()
+        key: listed(default if problem.get(key) is None else problem[key], repr(key))
+        for key, default in defaults.items()
     }
-    for key, length in {
-        "num_vars": problem.get("num_vars", count),
-        **{k: len(v) for k, v in fields.items()},
-    }.items():
+    lengths = {"num_vars": problem.get("num_vars", count)} | {key: len(each) for key, each in fields.items()}
+    for key, length in lengths.items():
         if length != count:
             raise ValueError(f"the problem has {count} bounds, but {key!r} gives {length}")
-    return list(zip(fields["names"], problem["bounds"], fields["groups"], fields["dists"], strict=True))
+    return list(zip(fields["names"], bounds, fields["groups"], fields["dists"], strict=True))
 
 
 def parse_parameter_file(text: str) -> dict[str, Any]:

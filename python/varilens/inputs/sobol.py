@@ -14,7 +14,7 @@ MAX_COLUMNS = 21_201
 _PLACES = 2 ** np.arange(BITS - 1, -1, -1, dtype=np.uint32)  # of a fraction's binary digits
 
 
-def sobol_points(rows: int, columns: int, rng: np.random.Generator) -> FloatArray:
+def sobol_points(rows: int, columns: int, rng: "np.random.Generator") -> FloatArray:
     """Each point lies in the middle of its cell of width ``2**-BITS``, so none touches the cube's faces."""
     if columns > MAX_COLUMNS:
         raise ValueError(f"a Sobol' design can have {MAX_COLUMNS:,} columns, not {columns:,}")
