@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <memory>
+#include <cstdint>
 
 #include "bindings/support.hpp"
 #include "sparse_grid/polynomial.hpp"
+#include "sparse_grid/variance.hpp"
 
 namespace varilens::bindings {
 namespace {
@@ -21,13 +22,22 @@ struct BasisArrays {
   }
 };
 
+// A large matrix is faster to sweep if it starts at a cache line.
+Array<double> aligned_matrix(Index rows, Index cols) {
+  if (rows < 16) return Array<double>({rows, cols});
+  constexpr Index line = 64;
+  Array<double> memory({rows + ceil_div(line / 8, std::max<Index>(cols, 1)), cols});
+  const auto gap = -reinterpret_cast<std::uintptr_t>(memory.data()) % line;
+  return Array<double>({rows, cols}, memory.data() + (cols > 0 ? gap / sizeof(double) : 0), memory);
+}
+
 // A new matrix with a row for each row of `source`, filled by kernel(basis, source, result, execution).
 template <class Kernel>
 Array<double> by_rows(const BasisArrays& arrays, const Array<double>& source, Index cols, int threads,
                       const Kernel& kernel) {
   const auto basis = arrays.view();
   const auto rows = matrix_view(source);
-  Array<double> result({rows.rows, cols});
+  Array<double> result = aligned_matrix(rows.rows, cols);
   const auto view = output_matrix(result);
   run_kernel(threads, [&](Execution& execution) { kernel(basis, rows, view, execution); });
   return result;
@@ -43,21 +53,15 @@ Array<double> at_points(const BasisArrays& arrays, const Array<double>& coeffici
                  });
 }
 
-// A copy of `source` that kernel(basis, copy, execution) has changed. Aligned rows are faster to sweep.
-template <class Kernel>
-Array<double> transformed(const BasisArrays& arrays, const Array<double>& source, int threads,
-                          const Kernel& kernel) {
-  const auto basis = arrays.view();
-  const auto rows = matrix_view(source);
-  constexpr std::size_t cache_line = 64;
-  std::size_t room = source.nbytes() + cache_line;
-  Array<double> memory(static_cast<Index>(room / sizeof(double)));
-  void* start = memory.mutable_data();
-  const MatrixView<double> view{static_cast<double*>(std::align(cache_line, source.nbytes(), start, room)),
-                                rows.rows, rows.cols};
-  std::copy_n(rows.data, source.size(), view.data);
-  run_kernel(threads, [&](Execution& execution) { kernel(basis, view, execution); });
-  return Array<double>({rows.rows, rows.cols}, view.data, memory);
+py::tuple by_group(const BasisArrays& arrays, const Array<Id>& group_of_input, Index groups,
+                   const Array<double>& variances, bool with_pairs) {
+  const auto rows = matrix_view(variances);
+  require(0 < groups && groups <= group_of_input.size(), "each group needs an input");
+  Array<double> first({groups, rows.cols}), total({groups, rows.cols}), shapley({groups, rows.cols});
+  Array<double> pairs({with_pairs ? groups * groups : 0, rows.cols});
+  sum_by_group(arrays.view().tree, vector_view(group_of_input), rows,
+               {output_matrix(first), output_matrix(total), output_matrix(shapley), output_matrix(pairs)});
+  return py::make_tuple(first, total, shapley, pairs);
 }
 
 void bind(py::module_& module) {
@@ -73,16 +77,23 @@ void bind(py::module_& module) {
       .def("differentiate", at_points<differentiate, true>)
       .def("tabulate", [](const BasisArrays& self, const Array<double>& X,
                           int threads) { return by_rows(self, X, self.depths.size(), threads, tabulate); })
-      .def("hierarchize", [](const BasisArrays& self, const Array<double>& values,
-                             int threads) { return transformed(self, values, threads, hierarchize); })
+      .def("hierarchize",
+           [](const BasisArrays& self, const Array<double>& values, int threads) {
+             return by_rows(self, values, matrix_view(values).cols, threads, hierarchize);
+           })
       .def("orthonormalize",
            [](const BasisArrays& self, const Array<double>& centres, const Array<double>& surpluses,
               int threads) {
-             return transformed(
-                 self, surpluses, threads,
-                 [recurrence = vector_view(centres)](const Basis& basis, auto rows, Execution& execution) {
-                   orthonormalize(basis, recurrence, rows, execution);
-                 });
+             return by_rows(self, surpluses, matrix_view(surpluses).cols, threads,
+                            [recurrence = vector_view(centres)](const Basis& basis, auto rows, auto result,
+                                                                Execution& execution) {
+                              orthonormalize(basis, recurrence, rows, result, execution);
+                            });
+           })
+      .def("sum_by_group", by_group)
+      .def("sum_over_factors",
+           [](const BasisArrays& self, const Array<double>& values) {
+             return to_array(sum_over_factors(self.view().tree, vector_view(values)));
            })
       .def("nodes",
            [](const BasisArrays& self) {

@@ -34,11 +34,12 @@ void differentiate(const Basis& basis, MatrixView<const double> coefficients, Ma
 void tabulate(const Basis& basis, MatrixView<const double> X, MatrixView<double> table, Execution& execution);
 
 // Turns values at the nodes into the coefficients of their interpolant, the hierarchical surpluses.
-void hierarchize(const Basis& basis, MatrixView<double> values, Execution& execution);
+void hierarchize(const Basis& basis, MatrixView<const double> values, MatrixView<double> surpluses,
+                 Execution& execution);
 
-// Turns coefficients into those of the orthonormal polynomials whose recurrence is
+// Turns surpluses into the coefficients of the orthonormal polynomials whose recurrence is
 //   x p_j = p_{j+1} / scale_{j+1} + centre_j p_j + p_{j-1} / scale_j.
-void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixView<double> coefficients,
-                    Execution& execution);
+void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixView<const double> surpluses,
+                    MatrixView<double> coefficients, Execution& execution);
 
 }  // namespace varilens::sparse_grid

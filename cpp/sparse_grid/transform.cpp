@@ -101,14 +101,18 @@ struct Rows {
   }
 };
 
-// Calls transform(first_factor, line, scratch) on each line, with two numbers a member in scratch.
+// Copies `source` to `values`, and calls transform(first_factor, line, scratch) on each line of that, with
+// two numbers a member in scratch.
 template <class Transform>
-void sweep(const Basis& basis, MatrixView<double> values, Execution& execution, const Transform& transform) {
+void sweep(const Basis& basis, MatrixView<const double> source, MatrixView<double> values,
+           Execution& execution, const Transform& transform) {
   basis.check(values.rows);
+  require(source.rows == values.rows && source.cols == values.cols, "the results have the wrong shape");
   const Lines all = find_lines(basis.tree);
   const Index width = std::max<Index>(ceil_div(values.cols, execution.threads()), 64);
   execution.parallel_for(ceil_div(values.cols, width), [&](Index task, int) {
     const Index first = task * width, cols = std::min(width, values.cols - first);
+    for (Index i = 0; i < values.rows; ++i) std::copy_n(&source(i, first), cols, &values(i, first));
     std::vector<double> column(all.longest), scratch(2 * all.longest);
     const Id* members = all.members.data();
     for (const auto [first_factor, length] : all.lines) {
@@ -127,8 +131,9 @@ void sweep(const Basis& basis, MatrixView<double> values, Execution& execution, 
 
 }  // namespace
 
-void hierarchize(const Basis& basis, MatrixView<double> values, Execution& execution) {
-  sweep(basis, values, execution, [&](Id first_factor, const auto& line, double* newton) {
+void hierarchize(const Basis& basis, MatrixView<const double> values, MatrixView<double> surpluses,
+                 Execution& execution) {
+  sweep(basis, values, surpluses, execution, [&](Id first_factor, const auto& line, double* newton) {
     const double* knots = &basis.knots[first_factor];
     std::fill_n(newton, line.length, 1.0);
     // Forward substitution, in which newton[i] = N_j(knot_i) is column j of the matrix.
@@ -142,12 +147,12 @@ void hierarchize(const Basis& basis, MatrixView<double> values, Execution& execu
   });
 }
 
-void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixView<double> coefficients,
-                    Execution& execution) {
+void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixView<const double> surpluses,
+                    MatrixView<double> coefficients, Execution& execution) {
   require(centres.size() == basis.scales.size(), "each factor needs a centre");
   std::vector<double> spreads(basis.scales.size());
   std::ranges::transform(basis.scales, spreads.begin(), [](double scale) { return 1 / scale; });
-  sweep(basis, coefficients, execution, [&](Id first_factor, const auto& line, double* newton) {
+  sweep(basis, surpluses, coefficients, execution, [&](Id first_factor, const auto& line, double* newton) {
     const double* centre = &centres[first_factor];
     const double* spread = &spreads[first_factor];
     double* next = newton + line.length;

@@ -35,6 +35,8 @@ def column_range(X: FloatArray) -> FloatArray:
     if whole > 4 * group and X.flags.c_contiguous:
         wide = X[:whole].reshape(-1, group * columns)
         X = np.concatenate([wide.min(axis=0), wide.max(axis=0), X[whole:].ravel()]).reshape(-1, columns)
+    if columns < 32:
+        X = np.asfortranarray(X)
     return np.array([X.min(axis=0), X.max(axis=0)])
 
 

@@ -17,7 +17,7 @@ from varilens.surrogates.base import Surrogate
 from varilens.surrogates.sparse_grid.arguments import as_rows, build_grid, choose_rules
 from varilens.surrogates.sparse_grid.grid import Grid
 from varilens.surrogates.sparse_grid.refinement import next_indices, shares_by_index
-from varilens.surrogates.sparse_grid.variance import cautions, sobol_indices, variance_shares
+from varilens.surrogates.sparse_grid.variance import Terms
 
 FIRST_BATCH = 8
 
@@ -83,33 +83,32 @@ class Smolyak(Surrogate):
 
     def mean(self) -> FloatArray | float:
         """The interpolant's exact mean under the inputs' distributions, for each output."""
-        return self._coefficients()[0].reshape(self.output_shape_)[()]
+        return self._coefficients()[0].copy().reshape(self.output_shape_)[()]
 
     def variance(self) -> FloatArray | float:
         """The interpolant's exact variance under the inputs' distributions, for each output."""
-        return np.sum(self._coefficients()[1:] ** 2, axis=0).reshape(self.output_shape_)[()]
+        terms = self._coefficients()[1:]
+        return np.einsum("ij,ij->j", terms, terms).reshape(self.output_shape_)[()]
 
     def sobol(self) -> SobolResult:
         """The interpolant's exact Sobol' indices, of inputs, pairs and groups, and its Shapley effects.
 
         Its verdict and warnings say if the grid looks too coarse for them to be the model's.
         """
-        coefficients = self._coefficients()
-        shares = variance_shares(coefficients)
-        inputs = require_inputs(self.inputs_)
+        terms, inputs = self._terms(), require_inputs(self.inputs_)
         common: dict[str, Any] = {
             "output_names": self.output_names_ or (),
-            "mean": coefficients[0],
-            "variance": np.where(np.isnan(shares[0]), 0, np.sum(coefficients[1:] ** 2, axis=0)),
+            "mean": terms.mean,
+            "variance": terms.variance,
             "runs": len(self.grid_),
         }
         groups = None
         if inputs.groups:
             number = {name: g for g, members in enumerate(inputs.groups.values()) for name in members}
-            arrays = sobol_indices(self.grid_, shares, [number[name] for name in inputs.names])
+            arrays = terms.indices([number[name] for name in inputs.names])
             groups = SobolResult(**arrays, **common, input_names=list(inputs.groups))
-        arrays = sobol_indices(self.grid_, shares, range(len(inputs)))
-        verdicts = cautions(self.grid_, inputs, self.surpluses_, coefficients)
+        arrays = terms.indices(range(len(inputs)))
+        verdicts = terms.cautions(inputs)
         warnings = list(dict.fromkeys(filter(None, verdicts)))
         common |= {
             "surrogate": self,
@@ -126,7 +125,7 @@ class Smolyak(Surrogate):
         Run the model at its `missing` nodes, and `fit` it to the old and new runs together.
         """
         runs = whole_number(runs, "runs", 1)
-        shares = np.nan_to_num(variance_shares(self._coefficients())).max(axis=1)
+        shares = self._terms().largest_shares()
         known = shares_by_index(self.grid_, shares)
         inputs = require_inputs(self.inputs_)
         indices = as_rows([*known, *next_indices(choose_rules(inputs, self.rule), known, runs)], len(inputs))
@@ -179,6 +178,10 @@ class Smolyak(Surrogate):
         self._require_fitted()
         grid = self.grid_
         return grid.basis().orthonormalize(grid.centres, self.surpluses_, thread_count(self.threads))
+
+    def _terms(self) -> Terms:
+        self._require_fitted()
+        return Terms(self.grid_, self.surpluses_, thread_count(self.threads))
 
     def _grid(self) -> Grid:
         """The grid that the arguments describe. It is built again only if one of them was replaced."""

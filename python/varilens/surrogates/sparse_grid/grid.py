@@ -51,27 +51,12 @@ class Grid(Products):
     centres: FloatArray
     levels: FloatArray
 
-    def last_inputs(self) -> NDArray[np.intp]:
-        """The input of each node's last factor."""
-        return np.searchsorted(self.starts, self.factors, "right") - 1
-
-    def paths(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Pairs of a node and a node on its path from the root: one pair for each of its factors."""
-        nodes, ancestors = [np.zeros(0, int)], [np.zeros(0, int)]
-        for depth in range(1, self.depths.max() + 1):
-            # In depth-first order, a node's ancestor at any depth is the latest node of that depth.
-            latest = np.maximum.accumulate(np.where(self.depths == depth, np.arange(len(self)), 0))
-            nodes.append(np.flatnonzero(self.depths >= depth))
-            ancestors.append(latest[nodes[-1]])
-        return np.concatenate(nodes), np.concatenate(ancestors)
-
     def multi_indices(self) -> Iterator[MultiIndex]:
         """The levels that each node belongs to."""
         levels = self.levels[self.factors].astype(int)
+        inputs = np.searchsorted(self.starts, self.factors, "right") - 1
         path: MultiIndex = ()
-        for depth, k, level in zip(
-            self.depths.tolist(), self.last_inputs().tolist(), levels.tolist(), strict=True
-        ):
+        for depth, k, level in zip(self.depths.tolist(), inputs.tolist(), levels.tolist(), strict=True):
             path = (*path[: depth - 1], (k, level)) if depth else ()
             yield path
 

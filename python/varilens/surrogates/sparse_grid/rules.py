@@ -58,9 +58,9 @@ def choose_rule(marginal: Marginal, name: str) -> Rule:
 @lru_cache(maxsize=2048)
 def _table(rule: Rule, level: int) -> FloatArray:
     marginal, size = rule.marginal, rule.size(level)
-    median, std = float(marginal.ppf(0.5)), marginal.std
+    std = marginal.std
     if size == 1:
-        middle = median if rule.step else sum(marginal.support) / 2
+        middle = float(marginal.ppf(0.5)) if rule.step else sum(marginal.support) / 2
         spread = std if 0 < std < math.inf else abs(middle) or 1.0
         return np.array([[middle], [1 / spread], [middle], [0.0]])
     if not math.isfinite(std):
@@ -69,16 +69,16 @@ def _table(rule: Rule, level: int) -> FloatArray:
     if isinstance(marginal, Uniform) or not rule.step:
         low, high = marginal.support
         share = _uniform_leja(size) if rule.step else _clenshaw_curtis(level)
-        knots = np.clip(low * (1 - share) + high * share, low, high)
+        knots = (low * (1 - share) + high * share).clip(low, high)
     else:
         points, weights = marginal.fine_rule()
         if not isinstance(marginal, Discrete):
             _require_moments(marginal, a, b)
             weights = weights / np.gradient(points)
-        knots = _leja(median, points, weights, size)
-    if len(b) < size or len(np.unique(knots)) < size:
+        knots = _leja(float(marginal.ppf(0.5)), points, weights, size)
+    if len(b) < size or len(set(knots.tolist())) < size:
         raise ValueError(f"its range is too narrow for {size} distinct nodes in double precision")
-    levels = np.searchsorted([rule.size(each) for each in range(level + 1)], np.arange(size), "right")
+    levels = np.array([rule.size(each) for each in range(level + 1)]).searchsorted(np.arange(size), "right")
     return np.array([knots, 1 / (std * b), marginal.mean + std * a, levels])
 
 

@@ -1,14 +1,13 @@
 """Sorted eigenvalues have kinks where they cross, but the matrix that they come from has none."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, RandomState, generator
-from varilens._execution import blas_threads, progress_bar, thread_count
+from varilens._execution import blas_threads, for_each, progress_bar, thread_count
 from varilens.inputs import Inputs
 from varilens.surrogates._columns import standardized
 from varilens.surrogates.base import Surrogate
@@ -75,24 +74,13 @@ class SpectrumSurrogate(Surrogate):
             for part in np.array_split(each, math.ceil(len(each) / LARGEST_BLOCK))
         ]
         threads, stop = thread_count(self.threads), Event()
+        generators, share = random.spawn(len(parts)), max(threads // len(parts), 1)
 
-        def learn(part: NDArray[np.intp], own_generator: np.random.Generator) -> Block:
-            share = max(threads // len(parts), 1)
-            return learn_block(components, Y[:, part], part[0] == 0, own_generator, share, stop)
+        def learn(i: int) -> Block:
+            return learn_block(components, Y[:, parts[i]], i == 0, generators[i], share, stop)
 
-        blocks: list[Block] = []
-        with (
-            ThreadPoolExecutor(threads) as pool,
-            progress_bar(self.progress, len(parts), "fitting", "matrices") as progress,
-        ):
-            try:
-                for block in pool.map(learn, parts, random.spawn(len(parts))):
-                    blocks.append(block)
-                    if progress:
-                        progress(len(blocks))
-            finally:
-                stop.set()  # after Ctrl-C, the pool would otherwise wait for its learners
-        return blocks
+        with progress_bar(self.progress, len(parts), "fitting", "matrices") as progress:
+            return for_each(learn, range(len(parts)), threads, progress, stop)
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         X, basis = self._one_hot(X), self.monomials_.basis()
@@ -103,12 +91,7 @@ class SpectrumSurrogate(Surrogate):
             parts = [block.eigenvalues(basis.evaluate(block.entries, X[rows], 1)) for block in self.blocks_]
             np.concatenate(parts, axis=1, out=Y[rows]).sort(axis=1)
 
-        firsts = range(0, len(X), BATCH)
-        if min(threads, len(firsts)) > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(fill, firsts))
-        else:
-            list(map(fill, firsts))
+        for_each(fill, range(0, len(X), BATCH), threads)
         return Y
 
 
