@@ -61,6 +61,18 @@ for figure in (bars, effects, fit, spread):
     figure.savefig(io.BytesIO())
 """
 
+FIRST_RUN = """
+import numpy as np, varilens as vl
+print(vl.run(np.ndarray.sum, np.arange(8000.0).reshape(-1, 8), 2).tolist())
+"""
+
+FIRST_POOL = """
+from concurrent.futures import ProcessPoolExecutor
+import numpy as np
+with ProcessPoolExecutor(2) as executor:
+    print(list(map(float, executor.map(np.ndarray.sum, np.arange(8000.0).reshape(-1, 8), chunksize=500))))
+"""
+
 MODEL = """
 import numpy as np
 def model(x):
@@ -122,6 +134,13 @@ def comparisons(threads):
     scipy_stats = "import scipy.stats", partial(python, "-c", "import scipy.stats")
     yield Comparison("import varilens", partial(python, "-c", "import varilens"), *scipy_stats, both_succeed)
     yield Comparison("varilens --help", varilens("--help"), *scipy_stats, both_succeed)
+    yield Comparison(
+        "A script with one vl.run of 1,000 quick runs",
+        partial(python, "-c", FIRST_RUN),
+        "ProcessPoolExecutor, by fork",
+        partial(python, "-c", FIRST_POOL),
+        np.testing.assert_equal,
+    )
 
     model = vl.models.oscillator()
     with tempfile.TemporaryDirectory() as name:

@@ -1,4 +1,8 @@
-"""The cost of a run beyond the model's own, with a model that takes a microsecond."""
+"""The cost of a run beyond the model's own, with a model that takes a microsecond.
+
+The best of several calls counts, so varilens has its fork server and joblib its workers. The commands' suite
+times a first call.
+"""
 
 import subprocess
 import tempfile

@@ -130,7 +130,7 @@ def test_undeclared_columns_are_left_out_with_a_warning(runs, analyzed, tmp_path
         (["runs.csv", "sorted.csv"], "same order"),
         (["runs.csv", "--target", "sag", "--save", "./runs.csv"], "will not be overwritten"),
         (["runs.csv", "--target", "sag", "--plot", "figures/a.png"], "no folder figures"),
-        (["runs.csv", "--target", "sag", "--plot", "a.png", "--save", "a.png"], "a file of their own"),
+        (["runs.csv", "--target", "sag", "--plot", "a.png", "--save", "a.png"], "a file of its own"),
         (["absent.csv", "--target", "sag"], "absent.csv"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,22 @@ def add_output(parser: ArgumentParser) -> None:
     )
 
 
-def deliver(table: Any, output: Path | None, *sources: Path) -> None:
-    """Write the table, but never over a file that the command has read."""
+def deliver(table: Any, output: Path | None) -> None:
     from varilens.tables import write_table
 
-    if output and output.exists() and any(map(output.samefile, sources)):
-        raise ValueError(f"--output would overwrite {output}, which this command reads; name another file")
     write_table(table, output or sys.stdout)
+
+
+def check_destinations(destinations: Iterable[Path | None], sources: Iterable[Path | None]) -> None:
+    """Refuse, before the work is done, a file that cannot be written or that the command reads."""
+    read, written = list(filter(None, sources)), list(filter(None, destinations))
+    for path in written:
+        if sum(path.resolve() == other.resolve() for other in written) > 1:
+            raise ValueError(f"{path} is named for two results; each needs a file of its own")
+        if not path.parent.is_dir():
+            raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.exists() and any(map(path.samefile, read)):
+            raise ValueError(f"{path} is being read, so it will not be overwritten")
 
 
 def print_result(result: Any, as_json: bool) -> None:

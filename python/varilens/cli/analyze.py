@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from varilens.cli._options import add_seed, add_table_format, add_threads
-from varilens.cli._output import print_result
+from varilens.cli._output import check_destinations, print_result
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -50,7 +50,10 @@ def execute(arguments: Namespace) -> None:
     from varilens.tables.roles import split_runs
 
     seed = whole_number(arguments.seed, "--seed", 0)
-    _check_destinations(arguments)
+    check_destinations(
+        [arguments.report, arguments.plot, arguments.save],
+        [arguments.table, arguments.outputs, arguments.inputs],
+    )
     inputs = Inputs.read(arguments.inputs) if arguments.inputs else None
     with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", UserWarning)
@@ -72,16 +75,3 @@ def execute(arguments: Namespace) -> None:
     if arguments.save:
         result.surrogate.save(arguments.save)
     print_result(result, arguments.json)  # last, so that a closed pipe costs no file
-
-
-def _check_destinations(arguments: Namespace) -> None:
-    """Refuse, before the work is done, a file that cannot be written or that holds the user's runs."""
-    sources = [path for path in (arguments.table, arguments.outputs, arguments.inputs) if path]
-    destinations = [path for path in (arguments.report, arguments.plot, arguments.save) if path]
-    if len({path.resolve() for path in destinations}) < len(destinations):
-        raise ValueError("--report, --plot and --save each need a file of their own")
-    for path in destinations:
-        if not path.parent.is_dir():
-            raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
-        if path.exists() and any(map(path.samefile, sources)):
-            raise ValueError(f"{path} is being read, so it will not be overwritten")

@@ -11,7 +11,7 @@ from typing import Any
 
 from varilens._names import numbered_inputs, numbered_outputs
 from varilens.cli._options import add_table_format, add_threads
-from varilens.cli._output import add_output, deliver
+from varilens.cli._output import add_output, check_destinations, deliver
 
 _ROUND_OFF = 1e-9  # of an input's range
 _EDGE = 0.1  # of that range: no design reaches the very ends of the bounds that it was drawn from
@@ -33,6 +33,7 @@ def execute(arguments: Namespace) -> None:
     from varilens.sensitivity.verdict import rows_text
     from varilens.tables.reading import read_columns
 
+    check_destinations([arguments.output], [arguments.surrogate, arguments.points])
     surrogate = load(arguments.surrogate).set_params(threads=arguments.threads)
     table = read_columns(arguments.points, arguments.sheet, arguments.decimal)
     names = surrogate.input_names_ or numbered_inputs(surrogate.n_features_in_)
@@ -60,7 +61,7 @@ def execute(arguments: Namespace) -> None:
     while {name.casefold() for name in outputs} & {name.casefold() for name in table}:
         outputs = [f"{name}_predicted" for name in outputs]
     table = table | dict(zip(outputs, Y.T, strict=True))
-    deliver(table, arguments.output, arguments.surrogate, arguments.points)
+    deliver(table, arguments.output)
 
 
 def _warn_of_extrapolation(surrogate: Any, names: list[str], X: Any) -> None:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import chdir
 from pathlib import Path
 
-from varilens.cli._output import add_output, deliver
+from varilens.cli._output import add_output, check_destinations, deliver
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,6 +32,7 @@ def execute(arguments: Namespace) -> None:
     from varilens._checks import whole_number
     from varilens.runs.study.plan import labelled, read_design
 
+    check_destinations([arguments.output], [arguments.inputs])
     path = arguments.inputs.absolute()
     with chdir(path.parent):
         inputs, plan = read_design(path)
@@ -40,4 +41,4 @@ def execute(arguments: Namespace) -> None:
     skip, method = whole_number(arguments.skip, "--skip", 0, runs - 1), arguments.method or plan.method
     if skip and method == "lhs":
         raise ValueError("--skip cannot go on from a Latin hypercube; draw a second one with another --seed")
-    deliver(labelled(inputs, inputs.sample(runs, method, seed)[skip:]), arguments.output, path)
+    deliver(labelled(inputs, inputs.sample(runs, method, seed)[skip:]), arguments.output)

@@ -1,8 +1,8 @@
 """The rows at which a model is run."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -40,16 +40,23 @@ class Design:
     def __len__(self) -> int:
         return len(self.values)
 
-    def key(self, row: int) -> str:
-        """A row's exact values, by which the store knows its run."""
+    def key(self, row: int) -> tuple[str, int]:
+        """How the store knows a run: by its exact values, and by how many equal rows come before it."""
+        return self._text(row), int(self._repeats[row])
+
+    def _text(self, row: int) -> str:
         return json.dumps(self.values[row].tolist())
 
-    def keys(self) -> Iterator[str]:
-        return map(self.key, range(len(self)))
-
-    def repeats(self) -> NDArray[np.int32]:
-        """For each row, how many equal rows come before it: a noisy model is run once for each."""
-        hashes = np.fromiter(map(hash, self.keys()), np.int64, len(self))
+    @cached_property
+    def _repeats(self) -> NDArray[np.int32]:
+        """A noisy model is run once for each of several equal rows."""
+        # Equal bytes are equal texts, and far quicker to make. Labels have no bytes of their own.
+        rows = (
+            map(self._text, range(len(self)))
+            if self.values.dtype.hasobject
+            else (x.tobytes() for x in self.values)
+        )
+        hashes = np.fromiter(map(hash, rows), np.int64, len(self))
         order = np.argsort(hashes, kind="stable")
         repeats = np.empty(len(self), np.int32)
         repeats[order] = np.arange(len(self)) - np.searchsorted(hashes[order], hashes[order])

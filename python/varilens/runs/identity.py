@@ -17,7 +17,7 @@ import numpy as np
 
 from varilens.runs.bytecode import globals_used, imports_used, instructions
 from varilens.runs.noise import GENERATORS
-from varilens.runs.sources import is_users, library, release, users_modules
+from varilens.runs.sources import is_users, is_wrapper, library, release, users_modules
 
 _CLASS_TRIVIA = {
     *("__doc__", "__module__", "__firstlineno__", "__slotnames__", "__dataclass_fields__"),
@@ -124,8 +124,8 @@ def _object_parts(value: Any) -> Any:
         return [value.__func__]
     if hasattr(value, "__self__") and hasattr(value, "__func__"):
         return value.__self__, value.__func__
-    if "__wrapped__" in getattr(value, "__dict__", ()) and not is_users(kind.__module__):
-        return [value.__wrapped__]  # compiled or cached, as by Numba or lru_cache
+    if is_wrapper(value):
+        return [value.__wrapped__]
     try:
         reduced = value.__reduce_ex__(4)
     except Exception:  # a lock, a file, a handle into C

@@ -16,7 +16,7 @@ from numpy.random import BitGenerator, Generator, RandomState
 
 from varilens.runs.bytecode import globals_used
 from varilens.runs.outcome import StudyError
-from varilens.runs.sources import is_users
+from varilens.runs.sources import is_users, is_wrapper
 
 GENERATORS = (Generator, RandomState, random.Random)
 _CACHES = (cached_property, type(cache(abs)))  # what they draw is drawn once, and must be alike everywhere
@@ -101,8 +101,10 @@ def _is_source(value: Any) -> bool:
 
 def _held(value: Any) -> list[Any]:
     kind = type(value)
+    if issubclass(kind, _CACHES):
+        return []
     if not issubclass(kind, FunctionType | type | ModuleType):
-        return [] if issubclass(kind, _CACHES) else [kind, *gc.get_referents(value)]
+        return [value.__wrapped__] if is_wrapper(value) else [kind, *gc.get_referents(value)]
     home = value.__name__ if isinstance(value, ModuleType) else value.__module__
     parts: list[Any] = [value.__closure__, value.__defaults__] if isinstance(value, FunctionType) else []
     if not is_users(home):  # too large to walk

@@ -7,11 +7,11 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from varilens._files import FilePath
+from varilens._files import FilePath, as_path
 from varilens.runs.outcome import MOMENT, OUTSIDE_SIGNALS, RunError, StudyError, ending, outcome
 from varilens.runs.printed import Outputs, check_outputs, read_outputs
 from varilens.runs.sources import Watch, file_digest
@@ -50,24 +50,28 @@ class Program:
         folder: FilePath = "runs",
         keep: str = "all",
     ) -> None:
-        if isinstance(command, str) or not command:
+        if not isinstance(command, list | tuple) or not command:
             raise ValueError(f'command must be a list such as ["./solver", "{{load}}"], not {command!r}')
-        if keep not in ("all", "failed"):
+        if str(keep) not in ("all", "failed"):
             raise ValueError(f"keep must be 'all' or 'failed', not {keep!r}")
+        if not isinstance(templates, Mapping | None):
+            raise ValueError(f"templates must be a dict from names to files, not {templates!r}")
+        if isinstance(files, str) or not isinstance(files, Iterable):
+            raise ValueError(f"files must be a list of files, not {files!r}")
         check_outputs(outputs)
         self._given = [str(part) for part in command]
         program = shutil.which(self._given[0]) or shutil.which(f"./{self._given[0]}")
         if program is None:
             raise ValueError(f"command: there is no program {self._given[0]!r}, or it is not executable")
-        self._outputs, self._keep, self._folder = outputs, keep, Path(folder).absolute()
-        self._output = _inside(output_file or _STDOUT, "output_file")
+        self._outputs, self._keep, self._folder = outputs, keep, as_path(folder, "folder").absolute()
+        self._output = _inside(_STDOUT if output_file is None else output_file, "output_file")
         # Latin-1 passes every byte through, whatever the template's encoding and line ends.
         self._templates = {
             _inside(name, "templates"): _existing(path, "templates").read_bytes().decode("latin-1")
             for name, path in (templates or {}).items()
         }
         written = {self._output, *self._templates}
-        self._files = {_place(Path(path)): _existing(path, "files") for path in files}
+        self._files = {_place(as_path(path, "files")): _existing(path, "files") for path in files}
         if clashes := written & self._files.keys():
             raise ValueError(f"files lists {min(clashes)}, which each run writes for itself")
         self._command = [str(Path(program).absolute())]
@@ -189,7 +193,7 @@ def _is_inside(path: Path) -> bool:
 
 
 def _inside(name: str, key: str) -> Path:
-    if not _is_inside(Path(name)):
+    if not _is_inside(as_path(name, key)) or not Path(name).name:
         raise ValueError(f"{key}: {name!r} must lie inside the run's own folder, or runs would share it")
     return Path(name)
 
@@ -199,7 +203,7 @@ def _place(path: Path) -> Path:
 
 
 def _existing(path: FilePath, key: str) -> Path:
-    if not Path(path).exists():
+    if not as_path(path, key).exists():
         raise ValueError(f"{key}: there is no file {os.fspath(path)!r}")
     if Path.cwd().is_relative_to(Path(path).resolve()):
         raise ValueError(

@@ -19,6 +19,10 @@ class UMBridge:
     """
 
     def __init__(self, url: str, name: str | None = None, config: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(url, str) or not isinstance(config, Mapping | None):
+            raise ValueError(
+                f"a UM-Bridge model needs an address as text and a dict, not {url!r} and {config!r}"
+            )
         self.url, self.name, self.config = url.rstrip("/"), name, dict(config or {})
 
     def __call__(self, x: Any) -> Any:

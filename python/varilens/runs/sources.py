@@ -58,6 +58,11 @@ def is_users(module: str | None) -> bool:
     return not is_installed(file)
 
 
+def is_wrapper(value: Any) -> bool:
+    """Whether a library has only compiled or cached a function, as Numba and lru_cache do."""
+    return "__wrapped__" in getattr(value, "__dict__", ()) and not is_users(type(value).__module__)
+
+
 @cache
 def is_installed(file: str) -> bool:
     return file.startswith(_INSTALLED) or "site-packages" in file or "dist-packages" in file

@@ -10,11 +10,11 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from varilens._files import FilePath
+from varilens._files import FilePath, as_path
 from varilens.runs.outcome import Outcome
 
 VERSION = 1
@@ -36,12 +36,10 @@ _SYNC_SECONDS = 1.0
 @contextmanager
 def open_store(path: FilePath) -> Iterator["Store"]:
     """Open or create a store, and hold it alone: whoever comes second waits."""
+    path = as_path(path, "store")
     try:
-        connection = _connect(Path(path))
-        try:
-            yield Store(connection, Path(path))
-        finally:
-            connection.close()
+        with closing(_connect(path)) as connection:
+            yield Store(connection, path)
     except sqlite3.OperationalError as error:
         raise OSError(
             f"the run store {path} cannot be written ({error}); the runs in it are safe. Check the free "
@@ -86,6 +84,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
             "upgrade varilens"
         )
     connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = NORMAL")  # `Store.add` syncs
     if is_new:
         connection.executescript(_SCHEMA)
 
@@ -138,7 +137,7 @@ class Store:
         found = self._connection.execute(query, (key, repeat)).fetchone()
         return found and (found[:2] if found[2] is None else found[2])
 
-    def add(self, runs: Iterable[tuple[str, int, Outcome]]) -> None:
+    def add(self, keys: Iterable[tuple[str, int]], outcomes: Iterable[Outcome]) -> None:
         """Commit runs. That is enough to outlive this process; to outlive a power cut, they need a sync."""
         due = time.monotonic() - self._synced > _SYNC_SECONDS
         if due:
@@ -148,8 +147,8 @@ class Store:
             self._connection.executemany(
                 "REPLACE INTO runs VALUES (?, ?, ?, ?, ?)",
                 (
-                    (key, repeat, *((None, None, outcome) if isinstance(outcome, str) else (*outcome, None)))
-                    for key, repeat, outcome in runs
+                    (*key, *((None, None, outcome) if isinstance(outcome, str) else (*outcome, None)))
+                    for key, outcome in zip(keys, outcomes, strict=True)
                 ),
             )
         if due:

@@ -12,7 +12,9 @@ _NO_NUMBER = re.compile(
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _SPELLINGS = str.maketrans("\u2212\u2013\uff0d\uff0e\u2019", "---.'")  # typeset and full-width signs
 _ACCOUNTING_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
-_PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d{1,4})?")  # the usual spellings, which are quick to tell
+# These two only save time: the usual spellings, and a test that nearly all other text fails.
+_PLAIN = {mark: re.compile(rf"-?\d+([{mark}]\d+)?([eE][-+]?\d{{1,4}})?") for mark in ".,"}
+_NUMBER_SIGNS = re.compile(r"[\W\dedinfty]+", re.I)
 _NUMBER = {
     mark: re.compile(
         rf"(?P<sign>[-+]?)(?=[{mark}]?\d)(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{groups}'\s]\d{{3}})+)"
@@ -46,6 +48,10 @@ def is_missing(cell: str) -> bool:
 
 
 def _value(cell: str, mark: str) -> float | None:
+    if _PLAIN[mark].fullmatch(cell):
+        return float(cell.replace(",", "."))
+    if not _NUMBER_SIGNS.fullmatch(cell):
+        return None
     cell = cell.translate(_SPELLINGS)
     match = _NUMBER[mark].fullmatch(_ACCOUNTING_MINUS.sub(r"-\1\2", cell))
     if match is None:
@@ -59,14 +65,12 @@ def _value(cell: str, mark: str) -> float | None:
 
 def number(cell: str, mark: str = ".") -> float | None:
     """The number in a cell, if any. The decimal ``mark`` settles spellings such as 1,234."""
-    if _PLAIN.fullmatch(cell) and ("," if mark == "." else ".") not in cell:
-        return float(cell.replace(",", "."))
     value = _value(cell, mark)
     return _value(cell, "," if mark == "." else ".") if value is None else value
 
 
 def is_number(cell: str) -> bool:
-    return _PLAIN.fullmatch(cell) is not None or number(cell) is not None
+    return _PLAIN["."].fullmatch(cell) is not None or number(cell) is not None
 
 
 def is_word(cell: str) -> bool:

@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from varilens._files import FilePath
+from varilens._files import FilePath, as_path
 from varilens.inputs.columns import find_name
 from varilens.tables import cells
 from varilens.tables.columns import PARQUET, WORKBOOKS, Columns, as_column
@@ -35,7 +35,7 @@ def read_table(path: FilePath, *, sheet: str | None = None, decimal: str | None 
     """
     import pandas as pd
 
-    return pd.DataFrame(_read(Path(path), sheet, decimal), copy=False)
+    return pd.DataFrame(_read(as_path(path, "path"), sheet, decimal), copy=False)
 
 
 def read_columns(path: Path, sheet: str | None, decimal: str | None) -> Columns:
@@ -44,7 +44,7 @@ def read_columns(path: Path, sheet: str | None, decimal: str | None) -> Columns:
 
 
 def _read(path: Path, sheet: str | None, decimal: str | None) -> Columns | pd.DataFrame:
-    if decimal not in (None, ".", ","):
+    if decimal is not None and str(decimal) not in (".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -81,7 +81,7 @@ def _sheet_as_text(path: Path, sheet: str | None) -> str:
     except CalamineError as error:
         raise ValueError(f"it is not a readable workbook: {error}") from None
     if sheet is not None:
-        names = [list(sheets)[find_name(sheet, list(sheets), "sheet")]]
+        names = [list(sheets)[find_name(str(sheet), list(sheets), "sheet")]]
     else:
         names = [name for name, grid in sheets.items() if _holds_runs(grid)] or list(sheets)[:1]
     if len(names) > 1:

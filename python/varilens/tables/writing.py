@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from varilens._files import FilePath, write_whole
+from varilens._files import FilePath, as_path, write_whole
 from varilens.tables.cells import escape
 from varilens.tables.columns import PARQUET, WORKBOOKS, Column, Columns, as_column, is_empty
 
@@ -24,12 +22,13 @@ def write_table(frame: pd.DataFrame | Columns, target: FilePath | TextIO) -> Non
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table` removes.
     An existing file is replaced only once the new one is complete.
     """
-    if not hasattr(frame, "items") or not all(getattr(each, "ndim", 0) == 1 for _, each in frame.items()):
+    columns = list(frame.items()) if hasattr(frame, "items") else None
+    if columns is None or not all(getattr(column, "ndim", 0) == 1 for _, column in columns):
         raise ValueError(f"the table must be a data frame, not a {type(frame).__name__}")
-    if not isinstance(target, str | os.PathLike):
-        target.write(_as_text(frame, ",").decode())
+    if hasattr(target, "write"):
+        target.write(_as_text(columns, ",").decode())
         return
-    suffix = Path(target).suffix.lower()
+    suffix = as_path(target, "the target").suffix.lower()
     if suffix in WORKBOOKS:
         raise ValueError(f"{target}: tables are written as .csv, .tsv or .parquet, not as workbooks")
     if suffix in PARQUET:
@@ -37,17 +36,17 @@ def write_table(frame: pd.DataFrame | Columns, target: FilePath | TextIO) -> Non
 
         write_whole(target, pd.DataFrame(frame).rename(columns=str).to_parquet(index=False))
     else:
-        write_whole(target, _as_text(frame, "\t" if suffix == ".tsv" else ","))
+        write_whole(target, _as_text(columns, "\t" if suffix == ".tsv" else ","))
 
 
-def _as_text(frame: pd.DataFrame | Columns, separator: str) -> bytes:
+def _as_text(columns: list[tuple[Any, Any]], separator: str) -> bytes:
     """Arrow formats numbers many times faster than pandas, but it quotes either all text or none."""
     import pyarrow as pa
     from pyarrow.csv import WriteOptions, write_csv
 
-    names = [_guarded(name) for name, _ in frame.items()]
+    names = [_guarded(name) for name, _ in columns]
     arrays, quoted = [], False
-    for _, column in frame.items():
+    for _, column in columns:
         if column.dtype.kind in "fiu":
             arrays.append(_numbers(column) if isinstance(column, np.ndarray) else pa.array(column))
         else:

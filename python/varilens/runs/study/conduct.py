@@ -15,7 +15,7 @@ from varilens.runs.design import Design
 from varilens.runs.identity import fingerprint
 from varilens.runs.job import Job
 from varilens.runs.results import Results, summary
-from varilens.runs.running import Runner
+from varilens.runs.runner import Runner
 from varilens.runs.store import Store, open_store
 from varilens.runs.study.file import Study
 from varilens.runs.study.plan import labelled
