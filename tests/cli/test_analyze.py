@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import varilens as vl
@@ -141,3 +142,20 @@ def test_bad_input_gets_one_message_and_status_2(runs, capsys, arguments, cause)
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert cause in err
+
+
+def test_a_parquet_file_may_hold_dates_categories_and_nullable_numbers(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    x, kind = rng.random(100), rng.integers(0, 2, 100)
+    runs = {
+        "x": pd.array(x, "Float64"),
+        "kind": pd.Categorical.from_codes(kind, ["oak", "ash"]),
+        "when": pd.date_range("2024-05-01", periods=100, tz="UTC"),
+        "y": pd.array([None, *x[1:]], "Float64"),
+    }
+    pd.DataFrame(runs).to_parquet(tmp_path / "runs.parquet")
+    assert main(["analyze", str(tmp_path / "runs.parquet"), "--target", "y", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["inputs"] == ["x", "kind"]
+    assert result["outputs"]["y"]["total_order"] == pytest.approx([1, 0], abs=1e-3)
+    assert "'when' holds dates" in result["warnings"][0]

@@ -53,3 +53,20 @@ def test_unnamed_inputs_are_taken_in_order(predict, tmp_path, text):
     X = np.random.default_rng(0).random((50, 2))
     vl.analyze(X, X @ [1, 10]).surrogate.save(tmp_path / "model")
     assert_allclose(predict(text)[0]["y"], [5.25], rtol=1e-4)
+
+
+def test_the_other_columns_of_a_parquet_file_pass_through(predict, tmp_path):
+    points = pd.DataFrame(
+        {
+            "a": [0.5, 0.25],
+            "b": pd.array([1, 1], "Int64"),
+            "kind": pd.Categorical(["oak", "oak"]),
+            "when": pd.to_datetime(["2024-05-01", None], utc=True),
+        }
+    )
+    source, target = tmp_path / "in.parquet", tmp_path / "out.parquet"
+    points.to_parquet(source)
+    assert main(["predict", str(tmp_path / "model"), str(source), "-o", str(target)]) == 0
+    table = pd.read_parquet(target)
+    assert_allclose(table.pop("load"), [10.5, 10.25], rtol=1e-4)
+    pd.testing.assert_frame_equal(table, points)

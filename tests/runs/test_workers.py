@@ -120,3 +120,9 @@ def test_so_does_one_that_has_imported_nothing():
     once(model)
     assert Path("log").read_text() == Path("from c").read_text() == "kept"
     assert Path("ended").exists()
+
+
+def test_linear_algebra_may_use_threads_in_a_worker(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    for _ in range(2):
+        assert once(lambda x: (np.ones((300, 300)) @ np.ones((300, 300))).mean()) == 300

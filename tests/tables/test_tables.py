@@ -80,9 +80,12 @@ SAVED = {
 }
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("name", SAVED)
-def test_every_way_of_saving_gives_the_clean_table(name, tmp_path):
-    assert_equal(read(tmp_path, SAVED[name]), CLEAN if "wood" in SAVED[name] else NUMBERS)
+def test_every_way_of_saving_gives_the_clean_table(name, line_end, tmp_path):
+    assert_equal(
+        read(tmp_path, SAVED[name].replace("\n", line_end)), CLEAN if "wood" in SAVED[name] else NUMBERS
+    )
 
 
 @pytest.mark.parametrize(

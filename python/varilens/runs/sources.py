@@ -1,7 +1,6 @@
 """Where a model's code comes from: the user's own files, or an installed package."""
 
 import hashlib
-import importlib.metadata
 import os
 import sys
 from collections.abc import Iterable
@@ -86,7 +85,9 @@ def release(module: str) -> Any:
         return None
     if dot:
         return release(package)
-    records = (each.read_text("RECORD") or "" for each in importlib.metadata.distributions())
+    from importlib.metadata import distributions
+
+    records = (each.read_text("RECORD") or "" for each in distributions())
     starts = (f"{package}/", f"{package}.")
     checksums = {
         line

@@ -10,7 +10,7 @@ from varilens.tables import cells
 from varilens.tables.columns import Column, is_empty, is_text
 from varilens.tables.layout import Layout
 
-_COMMENT = rb"#(?<![^\n]#)[ #].*"  # at the start of a line, and not a cell such as #N/A
+_COMMENT = rb"#(?<![^\r\n]#)[ #][^\r\n]*"  # at the start of a line, and not a cell such as #N/A
 _BARE_SEPARATORS = rb'\n(?:[,;|\t ]|\xc2\xa0|" *")+(?=\n|$)'  # a row of NaNs stays: it is a failed run
 _BLOCK_BYTES, _BYTES_A_CELL = 2**20, 1000  # Arrow needs a row to fit in a block
 
@@ -24,6 +24,7 @@ def parse(content: bytes, layout: Layout) -> list[Column]:
         columns = _columns(_read(content, layout))
         if any(not is_text(column) and not is_empty(column).any() for column in columns):  # no row is blank
             return columns
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if layout.width > 1:
         content = re.sub(_BARE_SEPARATORS, b"\n", content)
     return _columns(_read(_padded(content, layout), layout))
@@ -31,12 +32,10 @@ def parse(content: bytes, layout: Layout) -> list[Column]:
 
 def _as_csv(content: bytes, separator: str) -> bytes:
     """Without what Arrow does not know: comments, runs of blanks, and blanks before a quoted cell."""
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"#" in content:
         content = re.sub(_COMMENT, b"", content)
     if separator == " ":
-        return b"\n".join(b" ".join(line.split()) for line in content.split(b"\n"))
+        return b"\n".join(b" ".join(line.split()) for line in content.splitlines())
     if b'"' in content:
         return re.sub(f'{re.escape(separator)} +"'.encode(), f'{separator}"'.encode(), content)
     return content
@@ -110,9 +109,8 @@ def _columns(table: Any) -> list[Column]:
         if column.null_count == len(column):
             columns.append(np.full(len(column), np.nan))
         elif column.type in (pa.float64(), pa.int64()):
-            batches = (batch for batch in table.select([k]).to_batches() if len(batch))
-            blocks = [batch.to_tensor(null_to_nan=column.null_count > 0).to_numpy() for batch in batches]
-            columns.append(np.concatenate(blocks).ravel())
+            (batch,) = table.select([k]).combine_chunks().to_batches()
+            columns.append(batch.to_tensor(null_to_nan=column.null_count > 0).to_numpy().ravel())
         elif pa.types.is_dictionary(column.type):
             coded = column.combine_chunks()
             columns.append(_texts(coded.dictionary)[np.from_dlpack(coded.indices).astype(np.intp)])

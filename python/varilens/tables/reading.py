@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from varilens._files import FilePath, as_path
 from varilens.inputs.columns import find_name
 from varilens.tables import cells
-from varilens.tables.columns import PARQUET, WORKBOOKS, Columns, as_column
+from varilens.tables.columns import PARQUET, WORKBOOKS, Columns
 from varilens.tables.layout import find_layout
 from varilens.tables.parsing import parse
 from varilens.tables.tidying import tidied
@@ -39,8 +39,8 @@ def read_table(path: FilePath, *, sheet: str | None = None, decimal: str | None 
 
 
 def read_columns(path: Path, sheet: str | None, decimal: str | None) -> Columns:
-    """The same table, for a command."""
-    return {name: as_column(column) for name, column in _read(path, sheet, decimal).items()}
+    """The same table, for a command. The columns of a Parquet file are series, which keep their types."""
+    return dict(_read(path, sheet, decimal).items())
 
 
 def _read(path: Path, sheet: str | None, decimal: str | None) -> Columns | pd.DataFrame:

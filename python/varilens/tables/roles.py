@@ -8,7 +8,7 @@ import numpy as np
 
 from varilens._names import numbered_inputs, numbered_outputs
 from varilens.inputs import Inputs, column_names, find_name
-from varilens.tables.columns import Column, Columns, is_empty, is_text
+from varilens.tables.columns import Column, Columns, as_column, is_empty, is_text
 from varilens.tables.tidying import settled
 
 MAX_UNLABELLED = 0.1  # the share of empty cells in a text column that still count as missing
@@ -68,7 +68,7 @@ def _is_headed(table: Columns) -> bool:
 
 
 def _named(table: Columns, default: list[str]) -> Columns:
-    return dict(zip(column_names(table) or default, table.values(), strict=False))
+    return dict(zip(column_names(table) or default, map(as_column, table.values()), strict=False))
 
 
 def _matching(wanted: Sequence[str], names: list[str]) -> list[str]:
