@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "bindings/support.hpp"
+#include "sparse_grid/levels.hpp"
 #include "sparse_grid/polynomial.hpp"
 #include "sparse_grid/variance.hpp"
 
@@ -14,6 +16,10 @@ using namespace sparse_grid;
 struct BasisArrays {
   Array<Id> starts, depths, factors;
   Array<double> knots, scales;
+  std::optional<Lines> found = std::nullopt;
+
+  // The GIL guards the search, which serves every later transform.
+  const Lines& lines() { return found ? *found : found.emplace(find_lines(view().tree)); }
 
   Basis view() const {
     return {{vector_view(starts), vector_view(depths), vector_view(factors)},
@@ -53,6 +59,28 @@ Array<double> at_points(const BasisArrays& arrays, const Array<double>& coeffici
                  });
 }
 
+Array<double> surpluses_of(BasisArrays& arrays, const Array<double>& values, int threads) {
+  return by_rows(arrays, values, matrix_view(values).cols, threads,
+                 [&lines = arrays.lines()](const Basis& basis, auto rows, auto result, Execution& execution) {
+                   hierarchize(basis, lines, rows, result, execution);
+                 });
+}
+
+py::tuple orthonormal(BasisArrays& arrays, const Array<double>& centres, const Array<double>& surpluses,
+                      const Array<double>& weights, int threads) {
+  Array<double> units(matrix_view(surpluses).cols);
+  const auto kernel = [&lines = arrays.lines(), recurrence = vector_view(centres),
+                       kept = vector_view(weights), own = output_vector(units)](
+                          const Basis& basis, auto rows, auto result, Execution& execution) {
+    orthonormalize(basis, lines, recurrence, rows, kept, result, own, execution);
+  };
+  return py::make_tuple(by_rows(arrays, surpluses, units.size(), threads, kernel), units);
+}
+
+py::tuple as_arrays(OwnedTree tree) {
+  return py::make_tuple(to_array(std::move(tree.depths)), to_array(std::move(tree.factors)));
+}
+
 py::tuple by_group(const BasisArrays& arrays, const Array<Id>& group_of_input, Index groups,
                    const Array<double>& variances, bool with_pairs) {
   const auto rows = matrix_view(variances);
@@ -67,9 +95,12 @@ py::tuple by_group(const BasisArrays& arrays, const Array<Id>& group_of_input, I
 void bind(py::module_& module) {
   module.def("affordable_tree",
              [](const Array<Id>& starts, const Array<double>& costs, double budget, Index limit) {
-               auto tree = affordable_tree(vector_view(starts), vector_view(costs), budget, limit);
-               return py::make_tuple(to_array(std::move(tree.depths)), to_array(std::move(tree.factors)));
+               return as_arrays(affordable_tree(vector_view(starts), vector_view(costs), budget, limit));
              });
+  module.def("listed_tree", [](const Array<Id>& starts, const Array<Id>& levels, const Array<Id>& indices,
+                               Index limit) {
+    return as_arrays(listed_tree(vector_view(starts), vector_view(levels), matrix_view(indices), limit));
+  });
 
   py::class_<BasisArrays>(module, "Basis", py::module_local())
       .def(py::init<Array<Id>, Array<Id>, Array<Id>, Array<double>, Array<double>>())
@@ -77,18 +108,13 @@ void bind(py::module_& module) {
       .def("differentiate", at_points<differentiate, true>)
       .def("tabulate", [](const BasisArrays& self, const Array<double>& X,
                           int threads) { return by_rows(self, X, self.depths.size(), threads, tabulate); })
-      .def("hierarchize",
-           [](const BasisArrays& self, const Array<double>& values, int threads) {
-             return by_rows(self, values, matrix_view(values).cols, threads, hierarchize);
-           })
-      .def("orthonormalize",
-           [](const BasisArrays& self, const Array<double>& centres, const Array<double>& surpluses,
-              int threads) {
-             return by_rows(self, surpluses, matrix_view(surpluses).cols, threads,
-                            [recurrence = vector_view(centres)](const Basis& basis, auto rows, auto result,
-                                                                Execution& execution) {
-                              orthonormalize(basis, recurrence, rows, result, execution);
-                            });
+      .def("hierarchize", surpluses_of)
+      .def("orthonormalize", orthonormal)
+      .def("refined_indices",
+           [](const BasisArrays& self, const Array<Id>& levels, const Array<double>& shares,
+              const Array<double>& next_sizes, double runs) {
+             return to_array(refined_indices(self.view().tree, vector_view(levels), vector_view(shares),
+                                             vector_view(next_sizes), runs));
            })
       .def("sum_by_group", by_group)
       .def("sum_over_factors",

@@ -33,13 +33,16 @@ void differentiate(const Basis& basis, MatrixView<const double> coefficients, Ma
 // Each member's own product at each point: (points, members).
 void tabulate(const Basis& basis, MatrixView<const double> X, MatrixView<double> table, Execution& execution);
 
-// Turns values at the nodes into the coefficients of their interpolant, the hierarchical surpluses.
-void hierarchize(const Basis& basis, MatrixView<const double> values, MatrixView<double> surpluses,
-                 Execution& execution);
+// Turns values at the nodes into the coefficients of their interpolant, the hierarchical surpluses. The lines
+// must be those of the basis's tree.
+void hierarchize(const Basis& basis, const Lines& lines, MatrixView<const double> values,
+                 MatrixView<double> surpluses, Execution& execution);
 
-// Turns surpluses into the coefficients of the orthonormal polynomials whose recurrence is
+// Turns surpluses, each row times its weight, into coefficients of the orthonormal polynomials for which
 //   x p_j = p_{j+1} / scale_{j+1} + centre_j p_j + p_{j-1} / scale_j.
-void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixView<const double> surpluses,
-                    MatrixView<double> coefficients, Execution& execution);
+// Each column comes in a unit of its own, a power of two in which its squares cannot overflow.
+void orthonormalize(const Basis& basis, const Lines& lines, std::span<const double> centres,
+                    MatrixView<const double> surpluses, std::span<const double> weights,
+                    MatrixView<double> coefficients, std::span<double> units, Execution& execution);
 
 }  // namespace varilens::sparse_grid

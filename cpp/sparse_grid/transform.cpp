@@ -1,63 +1,12 @@
 // On a downward-closed set, a tensor product of triangular maps can be applied one input at a time, along
 // the lines of members that differ only in that input's degree.
 #include <algorithm>
+#include <cmath>
 
 #include "sparse_grid/polynomial.hpp"
 
 namespace varilens::sparse_grid {
 namespace {
-
-struct Lines {
-  struct Line {
-    Id first_factor, length;
-  };
-  std::vector<Line> lines;  // ordered by input
-  std::vector<Id> members;  // line after line, from degree 0 up
-  Id longest = 0;
-};
-
-Lines find_lines(const Tree& tree) {
-  const Links links(tree);
-  // A step leads to a member from the one that is a degree lower in one input.
-  struct Step {
-    Id from, to, factor;
-  };
-  std::vector<std::vector<Step>> steps(tree.inputs());
-  std::vector<std::vector<Step>> path(tree.check() + 1);  // the steps to the latest member of each depth
-  for (Id i = 1; i < tree.size(); ++i) {
-    const Id factor = tree.factors[i];
-    const Id degree = factor - tree.starts[links.input_of(factor)];
-    auto& own = path[tree.depths[i]];
-    own.clear();
-    for (const Step& step : path[tree.depths[i] - 1]) {
-      own.push_back({links.child(step.from, factor), i, step.factor});
-    }
-    own.push_back({degree == 1 ? links.parent(i) : links.child(links.parent(i), factor - 1), i, factor});
-    for (const Step& step : own) {
-      require(step.from >= 0 && degree > 0, "the grid's multi-degrees are not downward closed");
-      steps[links.input_of(step.factor)].push_back(step);
-    }
-  }
-
-  Lines result;
-  std::vector<Id> above(tree.size(), 0);
-  for (Index k = 0; k < tree.inputs(); ++k) {
-    const Id first_factor = tree.starts[k];
-    for (const Step& step : steps[k]) above[step.from] = step.to;
-    for (const Step& step : steps[k]) {
-      if (step.factor != first_factor + 1) continue;
-      result.members.push_back(step.from);
-      Id length = 1;
-      for (Id i = step.to; i != 0 && first_factor + length < tree.starts[k + 1]; i = above[i], ++length) {
-        result.members.push_back(i);
-      }
-      result.lines.push_back({first_factor, length});
-      result.longest = std::max(result.longest, length);
-    }
-    for (const Step& step : steps[k]) above[step.from] = 0;
-  }
-  return result;
-}
 
 // A line's coefficients for one output, copied together so that loops can run along the line.
 struct Column {
@@ -101,18 +50,15 @@ struct Rows {
   }
 };
 
-// Copies `source` to `values`, and calls transform(first_factor, line, scratch) on each line of that, with
-// two numbers a member in scratch.
-template <class Transform>
-void sweep(const Basis& basis, MatrixView<const double> source, MatrixView<double> values,
-           Execution& execution, const Transform& transform) {
-  basis.check(values.rows);
-  require(source.rows == values.rows && source.cols == values.cols, "the results have the wrong shape");
-  const Lines all = find_lines(basis.tree);
+// Calls fill(row, first_column, columns) for each row of `values`. Then calls transform(first_factor, line,
+// scratch) on each line, with two numbers a member in scratch.
+template <class Fill, class Transform>
+void sweep(const Lines& all, MatrixView<double> values, Execution& execution, const Fill& fill,
+           const Transform& transform) {
   const Index width = std::max<Index>(ceil_div(values.cols, execution.threads()), 64);
   execution.parallel_for(ceil_div(values.cols, width), [&](Index task, int) {
     const Index first = task * width, cols = std::min(width, values.cols - first);
-    for (Index i = 0; i < values.rows; ++i) std::copy_n(&source(i, first), cols, &values(i, first));
+    for (Index i = 0; i < values.rows; ++i) fill(i, first, cols);
     std::vector<double> column(all.longest), scratch(2 * all.longest);
     const Id* members = all.members.data();
     for (const auto [first_factor, length] : all.lines) {
@@ -131,9 +77,14 @@ void sweep(const Basis& basis, MatrixView<const double> source, MatrixView<doubl
 
 }  // namespace
 
-void hierarchize(const Basis& basis, MatrixView<const double> values, MatrixView<double> surpluses,
-                 Execution& execution) {
-  sweep(basis, values, surpluses, execution, [&](Id first_factor, const auto& line, double* newton) {
+void hierarchize(const Basis& basis, const Lines& lines, MatrixView<const double> values,
+                 MatrixView<double> surpluses, Execution& execution) {
+  basis.check(values.rows);
+  require(surpluses.rows == values.rows && surpluses.cols == values.cols, "the results have the wrong shape");
+  const auto copy = [&](Index i, Index first, Index cols) {
+    std::copy_n(&values(i, first), cols, &surpluses(i, first));
+  };
+  sweep(lines, surpluses, execution, copy, [&](Id first_factor, const auto& line, double* newton) {
     const double* knots = &basis.knots[first_factor];
     std::fill_n(newton, line.length, 1.0);
     // Forward substitution, in which newton[i] = N_j(knot_i) is column j of the matrix.
@@ -147,12 +98,30 @@ void hierarchize(const Basis& basis, MatrixView<const double> values, MatrixView
   });
 }
 
-void orthonormalize(const Basis& basis, std::span<const double> centres, MatrixView<const double> surpluses,
-                    MatrixView<double> coefficients, Execution& execution) {
-  require(centres.size() == basis.scales.size(), "each factor needs a centre");
+void orthonormalize(const Basis& basis, const Lines& lines, std::span<const double> centres,
+                    MatrixView<const double> surpluses, std::span<const double> weights,
+                    MatrixView<double> coefficients, std::span<double> units, Execution& execution) {
+  basis.check(surpluses.rows);
+  require(centres.size() == basis.scales.size() && std::ssize(weights) == surpluses.rows,
+          "each factor needs a centre, and each member a weight");
+  require(coefficients.rows == surpluses.rows && coefficients.cols == surpluses.cols &&
+              std::ssize(units) == surpluses.cols,
+          "the results have the wrong shape");
+  std::vector<double> inverses(units.size(), 1e-300);  // at first, each column's largest size
+  for (Index i = 0; i < surpluses.rows; ++i) {
+    for (Index j = 0; j < surpluses.cols; ++j) inverses[j] = std::max(inverses[j], std::abs(surpluses(i, j)));
+  }
+  for (Index j = 0; j < surpluses.cols; ++j) {
+    units[j] = std::ldexp(1.0, std::ilogb(inverses[j]));
+    inverses[j] = 1 / units[j];
+  }
+  const auto weigh = [&](Index i, Index first, Index cols) {
+    for (Index j = first; j < first + cols; ++j)
+      coefficients(i, j) = weights[i] * inverses[j] * surpluses(i, j);
+  };
   std::vector<double> spreads(basis.scales.size());
   std::ranges::transform(basis.scales, spreads.begin(), [](double scale) { return 1 / scale; });
-  sweep(basis, surpluses, coefficients, execution, [&](Id first_factor, const auto& line, double* newton) {
+  sweep(lines, coefficients, execution, weigh, [&](Id first_factor, const auto& line, double* newton) {
     const double* centre = &centres[first_factor];
     const double* spread = &spreads[first_factor];
     double* next = newton + line.length;

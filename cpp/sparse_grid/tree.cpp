@@ -7,15 +7,11 @@
 #include <numeric>
 
 namespace varilens::sparse_grid {
-namespace {
-
 void check_starts(std::span<const Id> starts) {
   require(starts.size() > 1 && starts[0] == 0 &&
               std::ranges::adjacent_find(starts, std::greater_equal{}) == starts.end(),
           "each input of a grid needs at least one factor");
 }
-
-}  // namespace
 
 Index Tree::check() const {
   check_starts(starts);

@@ -26,6 +26,9 @@ struct Tree {
   Index check() const;
 };
 
+// Throws unless each input has at least one factor.
+void check_starts(std::span<const Id> starts);
+
 struct OwnedTree {
   std::vector<Id> depths, factors;
 };
@@ -48,6 +51,18 @@ class Links {
  private:
   std::vector<Id> parents_, inputs_, first_child_, children_, child_factors_;
 };
+
+// The runs of members that differ only in one input's degree.
+struct Lines {
+  struct Line {
+    Id first_factor, length;
+  };
+  std::vector<Line> lines;  // ordered by input
+  std::vector<Id> members;  // line after line, from degree 0 up
+  Id longest = 0;
+};
+
+Lines find_lines(const Tree& tree);
 
 // Writes each member's coordinates: for each input, the knot of its factor.
 void fill_nodes(const Tree& tree, std::span<const double> knots, MatrixView<double> nodes);

@@ -54,6 +54,22 @@ def test_a_loaded_surrogate_is_the_one_that_was_saved(kind, tmp_path):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"weights": pd.Series({"b": 2})},
+        {"weights": pd.Series({"b": 2, "a": 1})},
+        {"weights": pd.Series([2, 1])},
+        {"indices": {(0, 0), (0, 1)}},
+        {"indices": pd.DataFrame({"b": [0, 1], "a": [0, 0]})},
+    ],
+)
+def test_a_grid_keeps_the_meaning_of_its_arguments(arguments, tmp_path):
+    grid = vl.Smolyak(INPUTS, **arguments)
+    grid.fit(grid.nodes, model(grid.nodes)).save(tmp_path / "model")
+    assert_array_equal(vl.load(tmp_path / "model").nodes, grid.nodes)
+
+
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_files_of_every_format_version_still_give_their_answers(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]

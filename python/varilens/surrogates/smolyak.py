@@ -14,9 +14,8 @@ from varilens.inputs import Inputs
 from varilens.inputs.collection import require_inputs
 from varilens.surrogates._columns import input_matrix, output_array
 from varilens.surrogates.base import Surrogate
-from varilens.surrogates.sparse_grid.arguments import as_rows, build_grid, choose_rules
+from varilens.surrogates.sparse_grid.arguments import build_grid, choose_rules
 from varilens.surrogates.sparse_grid.grid import Grid
-from varilens.surrogates.sparse_grid.refinement import next_indices, shares_by_index
 from varilens.surrogates.sparse_grid.variance import Terms
 
 FIRST_BATCH = 8
@@ -68,33 +67,35 @@ class Smolyak(Surrogate):
     @property
     def nodes(self) -> FloatArray:
         """Where to run the model: a new (nodes, inputs) array, in the inputs' own units."""
-        return self._grid().basis().nodes()
+        return self._grid().basis.nodes()
 
     def missing(self, X: Any) -> FloatArray:
         """The nodes that are not among the rows of X: what remains to be run."""
         grid = self._grid()
-        return grid.basis().nodes()[grid.rows_at_nodes(input_matrix(X, self.inputs.names, self.inputs)) < 0]
+        return grid.basis.nodes()[grid.rows_at_nodes(input_matrix(X, self.inputs.names, self.inputs)) < 0]
 
     def gradient(self, X: Any) -> FloatArray:
         """The derivatives at each row of X: (samples, inputs), or (samples, outputs, inputs)."""
         X = self._points(X, screened=True)
-        slopes = self.grid_.basis().differentiate(self.surpluses_, X, self._threads_for(X))
+        slopes = self.grid_.basis.differentiate(self.surpluses_, X, self._threads_for(X))
         return slopes.reshape(len(X), *self.output_shape_, self.n_features_in_)
 
     def mean(self) -> FloatArray | float:
         """The interpolant's exact mean under the inputs' distributions, for each output."""
-        return self._coefficients()[0].copy().reshape(self.output_shape_)[()]
+        return self._terms().mean.reshape(self.output_shape_)[()]
 
     def variance(self) -> FloatArray | float:
         """The interpolant's exact variance under the inputs' distributions, for each output."""
-        terms = self._coefficients()[1:]
-        return np.einsum("ij,ij->j", terms, terms).reshape(self.output_shape_)[()]
+        return self._terms().variance.reshape(self.output_shape_)[()]
 
     def sobol(self) -> SobolResult:
         """The interpolant's exact Sobol' indices, of inputs, pairs and groups, and its Shapley effects.
 
         Its verdict and warnings say if the grid looks too coarse for them to be the model's.
         """
+        self._require_fitted()
+        levels = self.grid_.basis.sum_over_factors(self.grid_.levels)
+        last_level = self._terms(levels == levels.max()).deviation
         terms, inputs = self._terms(), require_inputs(self.inputs_)
         common: dict[str, Any] = {
             "output_names": self.output_names_ or (),
@@ -108,7 +109,7 @@ class Smolyak(Surrogate):
             arrays = terms.indices([number[name] for name in inputs.names])
             groups = SobolResult(**arrays, **common, input_names=list(inputs.groups))
         arrays = terms.indices(range(len(inputs)))
-        verdicts = terms.cautions(inputs)
+        verdicts = terms.cautions(inputs, last_level)
         warnings = list(dict.fromkeys(filter(None, verdicts)))
         common |= {
             "surrogate": self,
@@ -125,10 +126,8 @@ class Smolyak(Surrogate):
         Run the model at its `missing` nodes, and `fit` it to the old and new runs together.
         """
         runs = whole_number(runs, "runs", 1)
-        shares = self._terms().largest_shares()
-        known = shares_by_index(self.grid_, shares)
-        inputs = require_inputs(self.inputs_)
-        indices = as_rows([*known, *next_indices(choose_rules(inputs, self.rule), known, runs)], len(inputs))
+        shares, inputs = self._terms().largest_shares(), require_inputs(self.inputs_)
+        indices = self.grid_.refined(choose_rules(inputs, self.rule), shares, runs)
         return Smolyak(inputs, indices=indices, rule=self.rule, threads=self.threads)
 
     def adapt(self, model: Callable[[FloatArray], Any], runs: int) -> Self:
@@ -138,7 +137,7 @@ class Smolyak(Surrogate):
         values if it is fitted. After an error or Ctrl-C, it stays fitted to the rounds that had finished.
         """
         is_fitted = self.__sklearn_is_fitted__()
-        X = self.grid_.basis().nodes() if is_fitted else self.nodes
+        X = self.grid_.basis.nodes() if is_fitted else self.nodes
         if whole_number(runs, "runs", 1) < len(X):
             raise ValueError(f"the first grid already has {len(X):,} nodes, more than runs={runs}")
         answer = self.predict(X) if is_fitted else model(X.copy())
@@ -164,24 +163,18 @@ class Smolyak(Surrogate):
 
     def _fit(self, X: FloatArray, Y: FloatArray) -> None:
         self.grid_ = self._grid()
-        rows, basis = self.grid_.rows_at_nodes(X, Y), self.grid_.basis()
+        rows, basis = self.grid_.rows_at_nodes(X, Y), self.grid_.basis
         if rows.min() < 0:
             raise ValueError(_describe_missing(basis.nodes(), rows < 0, self.inputs))
         in_order = np.array_equal(rows, np.arange(len(Y)))
         self.surpluses_ = basis.hierarchize(Y if in_order else Y[rows], thread_count(self.threads))
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
-        return self.grid_.basis().evaluate(self.surpluses_, X, threads)
+        return self.grid_.basis.evaluate(self.surpluses_, X, threads)
 
-    def _coefficients(self) -> FloatArray:
-        """The interpolant in the orthonormal polynomials of the inputs' distributions."""
+    def _terms(self, kept: NDArray[np.bool_] | None = None) -> Terms:
         self._require_fitted()
-        grid = self.grid_
-        return grid.basis().orthonormalize(grid.centres, self.surpluses_, thread_count(self.threads))
-
-    def _terms(self) -> Terms:
-        self._require_fitted()
-        return Terms(self.grid_, self.surpluses_, thread_count(self.threads))
+        return Terms(self.grid_, self.surpluses_, thread_count(self.threads), kept)
 
     def _grid(self) -> Grid:
         """The grid that the arguments describe. It is built again only if one of them was replaced."""

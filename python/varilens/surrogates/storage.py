@@ -11,7 +11,7 @@ import math
 import pkgutil
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +113,8 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             return [_encode(item, arrays) for item in value]
         case tuple() | range():
             return {"tuple": _encode(list(value), arrays)}
+        case Set():
+            return _encode(sorted(value), arrays)
         case Mapping():
             return {"dict": _encode([list(pair) for pair in value.items()], arrays)}
         case Inputs():
@@ -123,6 +125,8 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             state = {name: field for name, field in vars(value).items() if name[-1] == "_" != name[0]}
             arguments = {name: field for name, field in value.get_params().items() if name != "threads"}
             return {"class": _name_of(type(value)), "arguments": each(arguments), "state": each(state)}
+        case _ if hasattr(value, "keys") and all(isinstance(key, str) for key in value.keys()):  # noqa: SIM118
+            return _encode({key: np.asarray(part)[()] for key, part in value.items()}, arrays)  # from pandas
         case _ if hasattr(value, "__array__"):
             arrays.append(np.asarray(value))
             return {"array": len(arrays) - 1}

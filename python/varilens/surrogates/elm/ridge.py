@@ -6,7 +6,6 @@ alpha costs a few sweeps.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +79,8 @@ class Ridge:
             self.resolved = len(self._R) / columns if self._floor == GRAM_FLOOR else 1.0
             self.largest_norm = float(self._R[0, 0] ** 2)
         else:
-            self.resolved, self.largest_norm = 0.0, float(np.sum(self._R**2, axis=0).max())
+            self.resolved, self.largest_norm = 0.0, float(np.einsum("ij,ij->j", self._R, self._R).max())
+        self._tridiagonal = self._reduced()
 
     def _start_by_cholesky(self) -> None:
         gram, moments = self._features.gram(self._Y)
@@ -131,19 +131,13 @@ class Ridge:
             square = blas.dsyrk(1.0, self._R[:, rank:], 1.0, square, overwrite_c=True)
         return square.T
 
-    @cached_property
-    def _tridiagonal(self) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]:
+    def _reduced(self) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]:
         """The two diagonals of P' R R' P, the reflectors that make up P, and P' Z."""
         work = _PANEL // 2 * len(self._R)
         factor, diagonal, off_diagonal, tau, _ = lapack.dsytrd(self._outer_product(), lower=1, lwork=work)
         reflectors = np.asfortranarray(factor[1:, :-1])
-        return (
-            diagonal,
-            off_diagonal,
-            reflectors,
-            tau,
-            np.vstack([self._Z[:1], _reflect(reflectors, tau, self._Z[1:], "T")]),
-        )
+        Z = np.vstack([self._Z[:1], _reflect(reflectors, tau, self._Z[1:], "T")])
+        return diagonal, off_diagonal, reflectors, tau, Z
 
     def path(self, output: int) -> RidgePath:
         """The fit of one output at every alpha that the factorisation resolves."""

@@ -1,11 +1,12 @@
 """A sparse grid: a downward-closed set of levels, and the tree of its nodes."""
 
 import itertools
-import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +17,9 @@ from varilens.surrogates.sparse_grid.rules import Rule
 
 MAX_NODES = 5_000_000
 MAX_COORDINATES = 250_000_000  # nodes times inputs
-MAX_LEVEL = 100
 TOLERANCE = 1e-4  # how far a run may lie from its node, as a share of the spread of the input's nodes
 
 Ids = NDArray[np.int32]
-MultiIndex = tuple[tuple[int, int], ...]  # (input, level) for each level above 0, in the order of the inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +39,10 @@ class Products:
     def __len__(self) -> int:
         return len(self.depths)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "basis"}
+
+    @cached_property
     def basis(self) -> kernels.Basis:
         return kernels.Basis(self.starts, self.depths, self.factors, self.knots, self.scales)
 
@@ -51,24 +54,22 @@ class Grid(Products):
     centres: FloatArray
     levels: FloatArray
 
-    def multi_indices(self) -> Iterator[MultiIndex]:
-        """The levels that each node belongs to."""
-        levels = self.levels[self.factors].astype(int)
-        inputs = np.searchsorted(self.starts, self.factors, "right") - 1
-        path: MultiIndex = ()
-        for depth, k, level in zip(self.depths.tolist(), inputs.tolist(), levels.tolist(), strict=True):
-            path = (*path[: depth - 1], (k, level)) if depth else ()
-            yield path
+    def refined(self, rules: Sequence[Rule], shares: FloatArray, runs: int) -> Ids:
+        """Its multi-indices, and up to ``runs`` nodes' worth more, beside the largest shares."""
+        tops = self.levels[self.starts[1:] - 1].astype(int).tolist()
+        next_sizes = [rule.next_size(top) for rule, top in zip(rules, tops, strict=True)]
+        return self.basis.refined_indices(self.levels, shares, next_sizes, min(runs, 10**18)).reshape(
+            -1, len(rules)
+        )
 
     def rows_at_nodes(self, X: FloatArray, Y: FloatArray | None = None) -> NDArray[np.intp]:
         """The row of X that is nearest each node, or -1. Rows that repeat one must agree with it in Y."""
-        basis = self.basis()
-        if len(X) == len(self) and np.array_equal(X, basis.nodes()):
+        if len(X) == len(self) and np.array_equal(X, self.basis.nodes()):
             return np.arange(len(X))
         firsts = self.starts[:-1]
         spreads = np.maximum.reduceat(self.knots, firsts) - np.minimum.reduceat(self.knots, firsts)
         tolerances = TOLERANCE * np.where(spreads > 0, spreads, 1 / self.scales[firsts])
-        nodes, misses = basis.locate(tolerances, X)
+        nodes, misses = self.basis.locate(tolerances, X)
         rows = np.full(len(self) + 1, -1)  # the last takes the rows that are at no node
         rows[nodes] = np.arange(len(X))
         if np.count_nonzero(rows[:-1] >= 0) < np.count_nonzero(nodes >= 0):
@@ -105,37 +106,20 @@ def weighted_grid(rules: Sequence[Rule], names: Sequence[str], weights: FloatArr
     raise _too_large(count if is_all else max(count, limit), len(rules), "" if is_all else "more than ")
 
 
-def listed_grid(rules: Sequence[Rule], names: Sequence[str], indices: Collection[MultiIndex]) -> Grid:
-    """The grid of a downward-closed set of multi-indices."""
-    count = sum(added_nodes(rules, index) for index in indices)
-    if count > _node_limit(len(rules)):
-        raise _too_large(count, len(rules))
-    highest = [0] * len(rules)
-    for k, level in itertools.chain.from_iterable(indices):
-        highest[k] = max(highest[k], level)
+def listed_grid(rules: Sequence[Rule], names: Sequence[str], indices: Ids) -> Grid:
+    """The grid of a downward-closed set of multi-indices, one in each row."""
+    highest, limit = indices.max(axis=0).tolist(), _node_limit(len(rules))
+    added = {rule: np.array(rule.added(max(highest)), float) for rule in set(rules)}
+    table = np.array([added[rule] for rule in rules])
+    with np.errstate(over="ignore", invalid="ignore"):
+        counts = np.nan_to_num(table[np.arange(len(rules)), indices].prod(axis=1)).clip(max=1e250)
+    if (
+        counts.sum() > limit
+        and (count := counts[np.unique(indices, axis=0, return_index=True)[1]].sum()) > limit
+    ):
+        raise _too_large(int(count), len(rules))
     starts, table = _tables(rules, names, highest)
-    new_factors = {
-        (k, level): range(starts[k] + rule.size(level - 1), starts[k] + rule.size(level))
-        for k, rule in enumerate(rules)
-        for level in range(1, highest[k] + 1)
-    }
-    # Sorting the nodes' tuples of factors puts them in depth-first order.
-    nodes = sorted(
-        node for index in indices for node in itertools.product(*map(new_factors.__getitem__, index))
-    )
-    depths = np.array([len(node) for node in nodes], np.int32)
-    factors = np.array([node[-1] if node else 0 for node in nodes], np.int32)
-    return Grid(starts, depths, factors, *table)
-
-
-def added_nodes(rules: Sequence[Rule], index: MultiIndex) -> int:
-    """How many nodes a multi-index has beyond those of the indices below it."""
-    return math.prod(rules[k].size(level) - rules[k].size(level - 1) for k, level in index)
-
-
-def lower_neighbours(index: MultiIndex) -> Iterator[MultiIndex]:
-    for i, (k, level) in enumerate(index):
-        yield index[:i] + (((k, level - 1),) if level > 1 else ()) + index[i + 1 :]
+    return Grid(starts, *kernels.listed_tree(starts, table[-1], indices, limit), *table)
 
 
 def _tables(rules: Sequence[Rule], names: Sequence[str], highest: Sequence[int]) -> tuple[Ids, FloatArray]:
@@ -157,7 +141,7 @@ def _count(rules: Sequence[Rule], weights: FloatArray, budget: float) -> tuple[i
     """The nodes of a weighted grid, tallied by their cost, and whether there was time to count them all."""
     tally, work = Counter({0.0: 1}), 0
     for weight, k in sorted(zip(weights.tolist(), itertools.count())):
-        added = [1] + [added_nodes(rules, ((k, level),)) for level in range(1, int(budget / weight) + 1)]
+        added = rules[k].added(int(budget / weight))
         if (work := work + len(tally) * len(added)) > 1_000_000:
             return tally.total(), False
         before, tally = tally, Counter()

@@ -10,6 +10,7 @@ from varilens._checks import FloatArray
 from varilens.inputs import Discrete, Marginal, Uniform
 
 RULES = ("auto", "leja")
+MAX_LEVEL = 100
 MAX_UNIFORM_KNOTS = 4097
 MAX_OTHER_KNOTS = 65  # what a marginal's fine rule resolves
 FAR_TAIL = 1e-19
@@ -29,6 +30,19 @@ class Rule:
         if self.step:
             return int(min(1 + self.step * level, self.values))
         return 2**level + 1 if level else 1
+
+    def added(self, top: int) -> list[int]:
+        """The number of new nodes at each level from 0 to ``top``."""
+        return [1] + [self.size(level + 1) - self.size(level) for level in range(top)]
+
+    def next_size(self, level: int) -> int:
+        """The new nodes of the level above this one: 0 once its values, its moments or its limit run out."""
+        try:
+            self.table(level + 1)
+        except ValueError:
+            if level > 0:  # an input must not stay unvaried in silence: its grid will be refused
+                return 0
+        return self.size(level + 1) - self.size(level) if level < MAX_LEVEL else 0
 
     def table(self, level: int) -> FloatArray:
         """Rows of knots, scales, centres and levels, with a column for each degree, in the input's units.

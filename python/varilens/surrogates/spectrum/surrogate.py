@@ -60,7 +60,7 @@ class SpectrumSurrogate(Surrogate):
         # A descent magnifies round-off, and BLAS rounds differently on each number of threads.
         with blas_threads(1):
             self.monomials_ = choose_monomials(X, standardized(Y)[0])
-            components = principal_components(self.monomials_.basis().tabulate(X, 1))
+            components = principal_components(self.monomials_.basis.tabulate(X, 1))
             self.clusters_ = _find_clusters(components, Y)
             self.blocks_ = self._learn_blocks(components, Y, random)
         self.errors_ = np.concatenate([block.errors for block in self.blocks_])
@@ -83,7 +83,7 @@ class SpectrumSurrogate(Surrogate):
             return for_each(learn, range(len(parts)), threads, progress, stop)
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
-        X, basis = self._one_hot(X), self.monomials_.basis()
+        X, basis = self._one_hot(X), self.monomials_.basis
         Y = np.empty((len(X), len(self.errors_)))
 
         def fill(first: int) -> None:
