@@ -111,8 +111,11 @@ def comparisons(threads):
         model = vl.ELM(inputs, neurons, sparsity, alpha=1e-2, threads=threads).fit(X, y)
         size = f"{neurons:,} neurons, {dimension} inputs, p = {sparsity}"
         peer = partial(numpy_indices, model.network_)
-        yield Comparison(f"ELM indices, {size}", partial(our_indices, model), "NumPy", peer, agree)
-        for label, count in (("prediction", 20_000), ("one-point prediction", 1)):
+        if sparsity != 0.6:
+            yield Comparison(f"ELM indices, {size}", partial(our_indices, model), "NumPy", peer, agree)
+        for label, count in (("prediction", 20_000_000 // neurons), ("one-point prediction", 1))[
+            : 1 + (sparsity != 0.6)
+        ]:
             points = inputs.sample(count, random_state=2)
             ours, peer = partial(model.predict, points), partial(numpy_predict, model.network_, points)
             yield Comparison(f"ELM {label}, {size}", ours, "NumPy", peer, agree, items=count)

@@ -109,13 +109,13 @@ def prediction(inputs, hidden, outputs, points, threads):
 
 
 def comparisons(threads):
-    for sizes in [(16, 64, 9, 100), (3, 16, 1, 100), (16, 256, 9, 50), (100, 500, 30, 10)]:
+    for sizes in [(16, 64, 9, 100), (3, 16, 1, 100), (100, 500, 30, 10)]:
         yield training(*sizes)
     for sizes in [
         (16, 64, 9, 1),
         (16, 64, 9, 1000),
         (16, 64, 9, 100_000),
-        (3, 16, 1, 100_000),
+        (3, 16, 1, 1_000_000),
         (100, 500, 30, 10_000),
     ]:
         yield prediction(*sizes, threads)

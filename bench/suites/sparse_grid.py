@@ -1,4 +1,6 @@
-"""Smolyak beside Tasmanian (its global and sequence grids) and smolyax."""
+"""Smolyak beside Tasmanian (its global and sequence grids), smolyax and NumPy."""
+
+from functools import cached_property
 
 import numpy as np
 import Tasmanian
@@ -7,18 +9,19 @@ from smolyax.nodes import Leja
 
 import varilens as vl
 from harness import Comparison
+from suites._moments import Expansion
 from varilens.surrogates.sparse_grid import rules
 
 
 class Case:
     """One grid on (-1, 1)^inputs. With Leja nodes, all three libraries span the same polynomials."""
 
-    def __init__(self, inputs, level, outputs, rule, threads):
+    def __init__(self, inputs, level, outputs, rule, points, threads):
         self.inputs, self.level, self.outputs, self.rule, self.threads = inputs, level, outputs, rule, threads
         self.cube = vl.Inputs([(-1, 1)] * inputs)
         generator = np.random.default_rng(0)
         self.slopes = generator.uniform(-1, 1, (inputs, outputs)) / inputs
-        self.points = generator.uniform(-1, 1, (2000, inputs))
+        self.points = generator.uniform(-1, 1, (points, inputs))
         self.values = {}
         self.grid = self.ours()
         self.size = f"{inputs:,} inputs, {len(self.grid.nodes):,} nodes, {outputs:,} outputs"
@@ -47,6 +50,10 @@ class Case:
             grid.makeSequenceGrid(self.inputs, self.outputs, self.level, "level", "leja")
         grid.loadNeededValues(self.run("Tasmanian", grid.getNeededPoints()))
         return grid
+
+    @cached_property
+    def peer_grid(self):
+        return self.tasmanian()
 
     def smolyax(self, points):
         def look_up(x):
@@ -106,7 +113,7 @@ def evaluating(case, points, peer_points, library="Tasmanian"):
         interpolant = case.smolyax(peer_points)
         name, peer = library, lambda: np.asarray(interpolant(X[:peer_points]))
     else:
-        grid = case.tasmanian()
+        grid = case.peer_grid
         batch = (lambda: grid.evaluateBatch(X[:peer_points])) if points > 1 else lambda: [grid.evaluate(X[0])]
         name, peer = case.peer_name, batch
     work = f"Smolyak predict, {'per' if points > 1 else 'one'} point, {case.size}"
@@ -114,7 +121,7 @@ def evaluating(case, points, peer_points, library="Tasmanian"):
 
 
 def differentiating(case):
-    grid, X = case.tasmanian(), case.points
+    grid, X = case.peer_grid, case.points[:2000]
     return Comparison(
         f"Smolyak gradient, per point, {case.size}",
         lambda: case.grid.gradient(X),
@@ -126,23 +133,76 @@ def differentiating(case):
     )
 
 
+def integrating(case):
+    work, grid = f"Smolyak mean, {case.size}", case.peer_grid
+    return Comparison(work, case.grid.mean, case.peer_name, lambda: grid.integrate() / 2**case.inputs, agree)
+
+
+def decomposing(case):
+    """No sparse-grid library gives these. NumPy starts from the surpluses too, with its indexing done."""
+    expansion = Expansion(case.grid)
+    yield Comparison(f"Smolyak variance, {case.size}", case.grid.variance, "NumPy", expansion.variance, agree)
+
+    def check(ours, theirs):
+        for name, indices in theirs.items():
+            agree(getattr(ours, name), indices.reshape(getattr(ours, name).shape))
+
+    yield Comparison(f"Smolyak sobol, {case.size}", case.grid.sobol, "NumPy", expansion.indices, check)
+
+
+def adapting(inputs, runs, threads):
+    """Batches grow by a quarter, and the model costs next to nothing. We go on until we are as accurate."""
+    cube, slopes = vl.Inputs([(-1, 1)] * inputs), 0.5 ** np.arange(1, inputs + 1)
+    X = cube.sample(200, random_state=0)
+
+    def model(points):
+        return 1 / (2 + points @ slopes[:, None])
+
+    def tasmanian():
+        grid = Tasmanian.SparseGrid()
+        grid.makeSequenceGrid(inputs, 1, 1, "level", "leja")
+        while True:
+            grid.loadNeededValues(model(grid.getNeededPoints()))
+            if (done := grid.getNumLoaded()) >= runs:
+                return grid
+            grid.setAnisotropicRefinement("iptotal", min(8 + done // 4, runs - done), 0)
+
+    def ours():
+        return vl.Smolyak(cube, 1, rule="leja", threads=threads).adapt(model, budget)
+
+    def is_as_accurate(ours, theirs):
+        return np.linalg.norm(ours.predict(X) - model(X)) <= np.linalg.norm(
+            theirs.evaluateBatch(X) - model(X)
+        )
+
+    def check(ours, theirs):
+        assert is_as_accurate(ours, theirs) and budget < 2 * spent
+
+    grid = tasmanian()
+    budget = spent = grid.getNumLoaded()
+    while budget < 2 * spent and not is_as_accurate(ours(), grid):
+        budget += spent // 10
+    work = f"Smolyak adapt, {inputs} inputs, {budget:,} runs against {spent:,}"
+    return Comparison(work, ours, "Tasmanian, sequence grid", tasmanian, check)
+
+
 def comparisons(threads):
-    for inputs, level, outputs, rule in [
-        (16, 3, 9, "auto"),
-        (16, 4, 9, "leja"),
-        (2, 6, 1, "auto"),
-        (1000, 1, 1, "leja"),
-        (10, 3, 1000, "auto"),
-        (10, 4, 1000, "leja"),
-    ]:
-        case = Case(inputs, level, outputs, rule, threads)
+    small = Case(2, 6, 1, "auto", 200_000, threads)
+    usual, usual_leja = Case(16, 3, 9, "auto", 10_000, threads), Case(16, 4, 9, "leja", 10_000, threads)
+    wide, wide_leja = Case(10, 3, 1000, "auto", 2000, threads), Case(10, 4, 1000, "leja", 2000, threads)
+    for case in (small, usual, wide):
         yield building(case)
-        if rule == "auto":
-            yield building_and_using(case)
-        yield evaluating(case, 2000, 200)
+        yield from decomposing(case) if case is usual else list(decomposing(case))[1:]
+    yield building_and_using(small)
+    yield building_and_using(wide)
+    for case in (small, usual_leja, wide_leja):
+        yield evaluating(case, len(case.points), 200)
         yield evaluating(case, 1, 1)
-        if outputs == 9:
-            yield differentiating(case)
-        if rule == "leja" and outputs < 1000:
-            yield building_smolyax(case)
-            yield evaluating(case, 2000, 200, "smolyax")
+    yield building(usual_leja)
+    yield differentiating(usual_leja)
+    yield integrating(usual)
+    many = Case(1000, 1, 1, "leja", 10_000, threads)
+    yield building_smolyax(many)
+    yield evaluating(many, len(many.points), 200, "smolyax")
+    for inputs, runs in ((8, 300), (16, 3000)):
+        yield adapting(inputs, runs, threads)
