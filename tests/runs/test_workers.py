@@ -13,10 +13,13 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
 import varilens as vl
+from varilens.runs.design import Design
+from varilens.runs.job import BATCH_SECONDS, Job
 
 
 def once(model):
@@ -98,12 +101,24 @@ def test_calls_from_several_threads_after_a_fork_and_with_a_socket_timeout():
     assert doubled(4) == [8] * 50
 
 
-def test_slow_runs_behind_quick_ones_are_shared_out():
+def test_a_batch_that_meets_a_slow_run_hands_back_the_rest():
     def model(x):
-        time.sleep(0.11 * (990 <= x[0] < 998))
-        return os.getpid()
+        if x[0] == 500:
+            time.sleep(1.1 * BATCH_SECONDS)
+        return x[0]
 
-    assert len(set(vl.run(model, np.arange(1000.0)[:, None], workers=2)[990:998])) == 2
+    X = np.arange(1000.0)[:, None]
+    assert len(Job.of(model, Design.of(X), False).evaluate(np.arange(1000), X)) <= 501
+    assert_array_equal(vl.run(model, X, workers=2), X[:, 0])
+
+
+def test_calls_leave_no_process_or_descriptor_behind():
+    own = psutil.Process()
+    before = server(), own.num_fds()
+    for _ in range(5):
+        once(sum)
+    assert (server(), own.num_fds()) == before
+    assert not psutil.Process(before[0]).children()
 
 
 def test_so_does_one_that_has_imported_nothing():
