@@ -170,7 +170,7 @@ CALLS = {
     "Smolyak.missing": (lambda X: vl.Smolyak(INPUTS, 2).missing(X), NODES),
     "Smolyak.gradient": (lambda X: fitted("Smolyak").gradient(X), X),
     "Smolyak.refine": (lambda runs: grid().refine(runs).nodes, 9),
-    "Smolyak.adapt": (lambda: vl.Smolyak(INPUTS, 1).adapt(lambda X: X[..., 0] ** 3, 9).nodes,),
+    "Smolyak.adapt": (lambda runs: vl.Smolyak(INPUTS, 1).adapt(lambda X: X[..., 0] ** 3, runs).nodes, 9),
     "SpectrumSurrogate": (lambda X, Y: vl.SpectrumSurrogate().fit(X, Y).errors_, X[:20], X[:20, :1]),
     **{label: call for name in SURROGATES for label, call in surrogate_calls(name).items()},
     "error_estimate": (lambda X: fitted("ReducedBasis").error_estimate(X), X),

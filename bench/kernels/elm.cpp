@@ -33,7 +33,7 @@ void time_neurons(const std::string& name, double sparsity) {
   measure(
       "ELM neurons, 16 x 1,000, " + name + ", per point", points,
       [&] { elm::activate(layer, {X.data(), points, inputs}, {values.data(), neurons, points}, execution); },
-      flops);
+      flops, {.bytes = 8 * neurons});
   measure(
       "ELM prediction, 16 x 1,000, " + name + ", per point", points,
       [&] {
@@ -41,6 +41,20 @@ void time_neurons(const std::string& name, double sparsity) {
                      {values.data(), points, 1}, execution);
       },
       flops + 2 * neurons);
+  if (sparsity > 0) return;
+  measure("ELM prediction, 16 x 1,000, one point", 1,
+          [&] {
+            elm::predict(layer, {biases.data(), neurons, 1}, intercept, {X.data(), 1, inputs},
+                         {values.data(), 1, 1}, execution);
+          },
+          flops + 2 * neurons, {.bytes = 8 * neurons * (inputs + 2)});
+  measure(
+      "ELM Gram matrix, 16 x 1,000, per point", points,
+      [&] {
+        elm::gram(layer, {X.data(), points, inputs}, {X.data(), points, 1},
+                  {values.data(), neurons + 1, neurons}, execution);
+      },
+      flops + neurons * (neurons + 3));
 }
 
 void time_factors() {
@@ -50,13 +64,12 @@ void time_factors() {
   const std::vector<double> masses(nodes, 1.0 / nodes);
   const std::vector<elm::Rule> rules(inputs, {{places.data(), nodes, 1}, masses});
   std::vector<double> factors(neurons * inputs * nodes), means(neurons), variances(neurons);
-  measure(
-      "ELM factors, 16 x 1,000", 1,
-      [&] {
-        elm::factorise({weights.data(), inputs, neurons}, biases, rules,
-                       {factors.data(), neurons, inputs * nodes}, means, variances);
-      },
-      38.0 * neurons * inputs * nodes);
+  measure("ELM factors, 16 x 1,000", 1,
+          [&] {
+            elm::factorise({weights.data(), inputs, neurons}, biases, rules,
+                           {factors.data(), neurons, inputs * nodes}, means, variances);
+          },
+          38.0 * neurons * inputs * nodes, {.bytes = 8 * neurons * inputs * nodes});
 }
 
 void time_variances(bool extended) {

@@ -15,7 +15,7 @@ from varilens.inputs.collection import require_inputs
 from varilens.surrogates._columns import input_matrix, output_array
 from varilens.surrogates.base import Surrogate
 from varilens.surrogates.sparse_grid.arguments import build_grid, choose_rules
-from varilens.surrogates.sparse_grid.grid import Grid
+from varilens.surrogates.sparse_grid.grid import Grid, node_limit
 from varilens.surrogates.sparse_grid.variance import Terms
 
 FIRST_BATCH = 8
@@ -138,7 +138,7 @@ class Smolyak(Surrogate):
         """
         is_fitted = self.__sklearn_is_fitted__()
         X = self.grid_.basis.nodes() if is_fitted else self.nodes
-        if whole_number(runs, "runs", 1) < len(X):
+        if whole_number(runs, "runs", 1, node_limit(X.shape[1])) < len(X):
             raise ValueError(f"the first grid already has {len(X):,} nodes, more than runs={runs}")
         answer = self.predict(X) if is_fitted else model(X.copy())
         if not is_fitted:

@@ -95,7 +95,7 @@ def weighted_grid(rules: Sequence[Rule], names: Sequence[str], weights: FloatArr
     """The grid of all multi-indices with ``sum(weights * levels) <= level``."""
     budget = level + 1e-9
     highest = (budget / weights).astype(int).tolist()
-    limit = _node_limit(len(rules))
+    limit = node_limit(len(rules))
     if sum(rule.size(top) - 1 for rule, top in zip(rules, highest, strict=True)) < limit:
         starts, table = _tables(rules, names, highest)
         costs = table[-1] * np.repeat(weights, np.diff(starts))
@@ -108,7 +108,7 @@ def weighted_grid(rules: Sequence[Rule], names: Sequence[str], weights: FloatArr
 
 def listed_grid(rules: Sequence[Rule], names: Sequence[str], indices: Ids) -> Grid:
     """The grid of a downward-closed set of multi-indices, one in each row."""
-    highest, limit = indices.max(axis=0).tolist(), _node_limit(len(rules))
+    highest, limit = indices.max(axis=0).tolist(), node_limit(len(rules))
     added = {rule: np.array(rule.added(max(highest)), float) for rule in set(rules)}
     table = np.array([added[rule] for rule in rules])
     with np.errstate(over="ignore", invalid="ignore"):
@@ -133,7 +133,7 @@ def _tables(rules: Sequence[Rule], names: Sequence[str], highest: Sequence[int])
     return starts, np.concatenate(tables, axis=1)
 
 
-def _node_limit(inputs: int) -> int:
+def node_limit(inputs: int) -> int:
     return min(MAX_NODES, MAX_COORDINATES // inputs)
 
 
@@ -154,6 +154,6 @@ def _count(rules: Sequence[Rule], weights: FloatArray, budget: float) -> tuple[i
 def _too_large(count: int, inputs: int, qualifier: str = "") -> ValueError:
     size = qualifier + (f"{count:,}" if count < 10**18 else f"{Decimal(count):.2e}")
     return ValueError(
-        f"this grid has {size} nodes, and the limit for {inputs:,} inputs is {_node_limit(inputs):,}; "
+        f"this grid has {size} nodes, and the limit for {inputs:,} inputs is {node_limit(inputs):,}; "
         "lower the level, give weights, or use adapt"
     )
