@@ -11,16 +11,16 @@ using Values = Array<double>;
 using Numbers = Array<std::int32_t>;
 
 template <class T>
-Array<T> hand_over(fem::RawArray<T> buffer) {
-  const Index size = buffer.size();
-  const py::capsule owner(buffer.data(),
-                          [](void* data) { typename fem::RawArray<T>::Free()(static_cast<T*>(data)); });
-  return Array<T>(size, std::move(buffer).release(), owner);
+Array<T> hand_over(fem::Unset<T> values) {
+  auto owned = std::make_unique<fem::Unset<T>>(std::move(values));
+  const py::capsule owner(owned.get(), [](void* held) { delete static_cast<fem::Unset<T>*>(held); });
+  const auto* held = owned.release();
+  return Array<T>(held->size(), held->data(), owner);
 }
 
 py::tuple measure(const Values& points, const Numbers& cells, int threads) {
   const fem::MeshView mesh{matrix_view(points), matrix_view(cells)};
-  fem::RawArray<double> volumes(mesh.cells.rows);
+  fem::Unset<double> volumes(mesh.cells.rows);
   Array<bool> used(mesh.points.rows);
   const auto used_view = output_vector(used);
   run_kernel(threads, [&](Execution& execution) { fem::measure(mesh, volumes, used_view, execution); });

@@ -6,15 +6,14 @@
 
 #include "fem/mesh.hpp"
 #include "fem/pattern.hpp"
-#include "fem/raw_array.hpp"
 
 namespace varilens::fem {
 
 // A matrix in compressed sparse row form, with ascending columns.
 struct SparseRows {
-  RawArray<double> values;
-  RawArray<std::int32_t> columns;
-  RawArray<std::int32_t> starts;
+  Unset<double> values;
+  Unset<std::int32_t> columns;
+  Unset<std::int32_t> starts;
 };
 
 // Finds a mesh's sparsity pattern once, then assembles any number of matrices on it. Each row is summed
@@ -38,7 +37,7 @@ class Assembler {
   Index dimension_;
   Index cells_;
   Pattern pattern_;
-  RawArray<double> points_;
+  Unset<double> points_;  // a copy, in huge pages
 };
 
 }  // namespace varilens::fem

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "fem/blocks.hpp"
 #include "fem/simplex.hpp"
 
 namespace varilens::fem {
@@ -47,17 +48,18 @@ void measure(MeshView mesh, std::span<double> volumes, std::span<bool> used, Exe
   mesh.check();
   require(std::ssize(volumes) == mesh.cells.rows && std::ssize(used) == mesh.points.rows,
           "wrong output size");
-  with_dimension(mesh.points.cols, [&](auto dimension) {
-    execution.parallel_for(ceil_div(mesh.cells.rows, task_size), [&](Index task, int) {
-      for (Index cell = task * task_size; cell < std::min((task + 1) * task_size, mesh.cells.rows); ++cell) {
-        const auto* nodes = &mesh.cells(cell, 0);
-        const Simplex<dimension> simplex(mesh.points.data, nodes);
-        volumes[cell] = is_flat(simplex, &mesh.points(nodes[0], 0)) ? 0 : simplex.volume();
-      }
-    });
-  });
   std::ranges::fill(used, false);
-  for (const auto node : mesh.cell_nodes()) used[node] = true;
+  with_dimension(mesh.points.cols, [&](auto dimension) {
+    for_blocks(execution, mesh.cells.rows, 2 * dimension * mesh.cells.rows,
+               [&](Index first, Index last, int) {
+                 for (Index cell = first; cell < last; ++cell) {
+                   const auto* nodes = &mesh.cells(cell, 0);
+                   const Simplex<dimension> simplex(mesh.points.data, nodes);
+                   volumes[cell] = is_flat(simplex, &mesh.points(nodes[0], 0)) ? 0 : simplex.volume();
+                 }
+               });
+  });
+  for (const auto node : std::span(mesh.cells.data, mesh.cells.rows * mesh.cells.cols)) used[node] = true;
 }
 
 }  // namespace varilens::fem

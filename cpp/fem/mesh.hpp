@@ -9,19 +9,12 @@
 
 namespace varilens::fem {
 
-// How many nodes or cells make one parallel task.
-inline constexpr Index task_size = 512;
-
 // One more than the highest node that the cells list. Throws if any is negative.
 Index count_nodes(MatrixView<const std::int32_t> cells);
 
 struct MeshView {
   MatrixView<const double> points;       // (nodes, dimension)
   MatrixView<const std::int32_t> cells;  // (cells, dimension + 1)
-
-  std::span<const std::int32_t> cell_nodes() const {
-    return {cells.data, cells.data + cells.rows * cells.cols};
-  }
 
   // Throws unless the shapes agree and every cell lists existing nodes.
   void check() const;

@@ -1,8 +1,10 @@
 #include "fem/pattern.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "common/lanes.hpp"
@@ -13,92 +15,131 @@ namespace {
 
 using Numbers = Pack<std::int32_t>;
 constexpr int lanes = width_of<Numbers>;
+constexpr int room = 4;  // for the nodes of one cell, as in its Slots
 
-// A counting sort. Shifted by one place, its cursors end up as the starts.
+// A counting sort, in which each part of the cells has cursors of its own.
 template <int Dim>
 void find_corners(MeshView mesh, Pattern& pattern, Execution& execution) {
-  auto& starts = pattern.corner_starts;
-  std::ranges::fill(starts, 0);
-  for (const auto node : mesh.cell_nodes()) ++starts[node + 1];
-  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0);
-  for (std::int32_t cell = 0; cell < mesh.cells.rows; ++cell) {
-    if (cell % (32 * task_size) == 0) execution.checkpoint();
-    for (int place = 0; place <= Dim; ++place) {
-      pattern.corners[starts[mesh.cells(cell, place) + 1]++] = 4 * cell + place;
+  const Index nodes = mesh.points.rows;
+  const Index parts = std::min<Index>(useful_threads(execution, 2 * mesh.cells.rows), 4);
+  Unset<std::int32_t> all_cursors(parts * nodes);
+  const auto for_corners = [&](const auto& prepare, const auto& visit) {
+    execution.parallel_for(parts, [&](Index part, int) {
+      std::int32_t* const cursors = all_cursors.data() + part * nodes;
+      prepare(cursors);
+      const Index last = (part + 1) * mesh.cells.rows / parts;
+      for (Index cell = part * mesh.cells.rows / parts; cell < last; ++cell) {
+        if (cell % 65536 == 0) execution.checkpoint();
+        for (int place = 0; place <= Dim; ++place) {
+          visit(cursors[mesh.cells.data[(Dim + 1) * cell + place]],
+                static_cast<std::int32_t>(4 * cell + place));
+        }
+      }
+    });
+  };
+  for_corners([&](std::int32_t* counts) { std::fill_n(counts, nodes, 0); },
+              [](std::int32_t& count, std::int32_t) { ++count; });
+  std::int32_t total = 0;
+  for (Index node = 0; node < nodes; ++node) {
+    pattern.corner_starts[node] = total;
+    for (Index part = 0; part < parts; ++part) {
+      total += std::exchange(all_cursors[part * nodes + node], +total);
+    }
+  }
+  pattern.corner_starts[nodes] = total;
+  for_corners([](std::int32_t*) {},
+              [corners = pattern.corners.data()](std::int32_t& cursor, std::int32_t corner) {
+                corners[cursor++] = corner;
+              });
+}
+
+// How many of the list lie below each number. Unlike a sort, counting has no branch to mispredict.
+Numbers ranks(Numbers numbers, std::span<const std::int32_t> list) {
+  Numbers below{};
+  for (const auto other : list) below -= numbers > other;
+  return below;
+}
+
+// Sorts one node's distinct neighbours, and finds among them the nodes that it `met` in its cells. The last
+// packs may run over the ends of `distinct`, `met` and `slots`.
+void rank(std::span<const std::int32_t> distinct, std::span<const std::int32_t> met, std::int32_t* sorted,
+          std::uint16_t* slots) {
+  const Index count = std::ssize(distinct);
+  if (count > 64) {
+    std::sort(sorted, std::ranges::copy(distinct, sorted).out);
+    for (const auto node : met) *slots++ = std::lower_bound(sorted, sorted + count, node) - sorted;
+    return;
+  }
+  for (Index first = 0; first < count; first += lanes) {
+    const Numbers places = ranks(load<Numbers>(distinct.data() + first), distinct);
+    for (Index lane = 0; lane < std::min<Index>(lanes, count - first); ++lane) {
+      sorted[places[lane]] = distinct[first + lane];
+    }
+  }
+  for (Index first = 0; first < std::ssize(met); first += Index{2} * lanes) {
+    for (const Index at : {first, first + lanes}) {
+      const Numbers places = ranks(load<Numbers>(met.data() + at), distinct);
+      store(slots + at, __builtin_convertvector(places, Pack<std::uint16_t, lanes>));
     }
   }
 }
 
-// Sorts distinct numbers, with room for a pack after them, into `sorted`. A short list is ranked by
-// counting, which has no branch to mispredict.
-void sort_into(const std::int32_t* list, int count, std::int32_t* sorted) {
-  if (count > 8 * lanes) {
-    std::sort(sorted, std::copy_n(list, count, sorted));
-    return;
-  }
-  for (int first = 0; first < count; first += lanes) {
-    const auto numbers = load<Numbers>(list + first);
-    Numbers ranks{};
-    for (int other = 0; other < count; ++other) ranks -= numbers > list[other];
-    for (int lane = 0; lane < std::min(lanes, count - first); ++lane)
-      sorted[ranks[lane]] = list[first + lane];
-  }
-}
-
 struct Scratch {
-  std::vector<std::int32_t> marks;  // for each node: the last node that met it, or its slot
-  std::vector<std::int32_t> met;    // the nodes of each corner's cell
+  Buffer<std::int32_t> marks;     // for each node, one more than the last node that met it
+  std::vector<std::int32_t> met;  // the nodes of each corner's cell
   std::vector<std::int32_t> distinct;
+  std::vector<std::uint16_t> slots;
 };
 
-// Writes the neighbours of nodes [first, last) end to end at `found`, their counts, and their slots. Each
+// Finds the neighbours and slots of nodes [first, last), and leaves their counts in neighbour_starts. Each
 // stage is a loop of its own, so that one node's work overlaps the next one's cache misses.
 template <int Dim>
-void find_neighbours(MeshView mesh, std::int32_t first, std::int32_t last, std::int32_t* found,
-                     Pattern& pattern, Scratch& scratch) {
-  constexpr int size = Dim + 1;
+void find_neighbours(MeshView mesh, Index first, Index last, Pattern& pattern, std::atomic<Index>& stored,
+                     Scratch& scratch) {
   const std::int32_t* starts = pattern.corner_starts.data();
   const Index base = starts[first];
   const Index corners = starts[last] - base;
-  scratch.marks.resize(mesh.points.rows, -1);
-  scratch.met.resize(size * corners);
-  scratch.distinct.resize(size * corners + lanes);
+  const auto size = std::max<std::size_t>(scratch.met.size(), room * corners + Index{2} * lanes);
+  scratch.marks.resize(mesh.points.rows);
+  scratch.met.resize(size);
+  scratch.distinct.resize(size);
+  scratch.slots.resize(size);
   std::int32_t* const marks = scratch.marks.data();
   std::int32_t* const met = scratch.met.data();
   std::int32_t* const counts = pattern.neighbour_starts.data() + 1;
 
   for (Index corner = 0; corner < corners; ++corner) {
-    std::memcpy(met + size * corner, mesh.cells.data + Index{size} * (pattern.corners[base + corner] >> 2),
-                size * sizeof *met);
+    const Index cell = pattern.corners[base + corner] >> 2;
+    std::memcpy(met + room * corner, mesh.cells.data + (Dim + 1) * cell, (Dim + 1) * sizeof *met);
   }
 
   std::int32_t* distinct = scratch.distinct.data();
-  for (auto node = first; node < last; ++node) {
-    const std::int32_t stamp = -2 - node;  // unlike any slot
-    int count = 0;
-    for (const auto other :
-         std::span(met + size * (starts[node] - base), met + size * (starts[node + 1] - base))) {
-      distinct[count] = other;
-      count += marks[other] != stamp;
-      marks[other] = stamp;
+  for (Index node = first; node < last; ++node) {
+    const auto stamp = static_cast<std::int32_t>(node + 1);
+    Index count = 0;
+    for (Index corner = starts[node] - base, end = starts[node + 1] - base; corner < end; ++corner) {
+      for (int place = 0; place <= Dim; ++place) {
+        const auto other = met[room * corner + place];
+        distinct[count] = other;
+        count += marks[other] != stamp;
+        marks[other] = stamp;
+      }
     }
     require(count <= std::numeric_limits<std::uint16_t>::max(), "a node has more than 65,534 neighbours");
-    counts[node] = count;
+    counts[node] = static_cast<std::int32_t>(count);
     distinct += count;
   }
 
+  const Index total = distinct - scratch.distinct.data();
+  std::int32_t* const found = pattern.storage.data() + stored.fetch_add(total);
+  pattern.block_neighbours[first / block_size] = std::span(found, total);
   for (Index node = first, done = 0; node < last; done += counts[node++]) {
-    sort_into(scratch.distinct.data() + done, counts[node], found + done);
+    const Index at = room * (starts[node] - base);
+    rank(std::span(scratch.distinct.data() + done, counts[node]),
+         std::span(met + at, room * (Index{starts[node + 1]} - starts[node])), found + done,
+         scratch.slots.data() + at);
   }
-
-  for (auto node = first; node < last; found += counts[node++]) {
-    for (int slot = 0, count = counts[node]; slot < count; ++slot) marks[found[slot]] = slot;
-    for (Index corner = starts[node]; corner < starts[node + 1]; ++corner) {
-      for (int place = 0; place < size; ++place) {
-        pattern.slots[corner][place] = static_cast<std::uint16_t>(marks[met[size * (corner - base) + place]]);
-      }
-    }
-  }
+  std::memcpy(pattern.slots.data() + base, scratch.slots.data(), corners * sizeof(Pattern::Slots));
 }
 
 }  // namespace
@@ -106,37 +147,27 @@ void find_neighbours(MeshView mesh, std::int32_t first, std::int32_t last, std::
 Pattern find_pattern(MeshView mesh, Execution& execution) {
   mesh.check();
   const Index nodes = mesh.points.rows;
-  const Index corners = std::ssize(mesh.cell_nodes());
-  Pattern pattern{.corner_starts = RawArray<std::int32_t>(nodes + 1),
-                  .corners = RawArray<std::int32_t>(corners),
-                  .slots = RawArray<Pattern::Slots>(corners),
-                  .neighbour_starts = RawArray<std::int32_t>(nodes + 1),
-                  .neighbours = {}};
+  const Index corners = mesh.cells.rows * mesh.cells.cols;
+  Pattern pattern{.corner_starts = Unset<std::int32_t>(nodes + 1),
+                  .corners = Unset<std::int32_t>(corners + Pattern::look_ahead),
+                  .slots = Unset<Pattern::Slots>(corners),
+                  .neighbour_starts = Unset<std::int32_t>(nodes + 1),
+                  .block_neighbours = std::vector<std::span<const std::int32_t>>(ceil_div(nodes, block_size)),
+                  // Enough even if no two cells around a node share a neighbour.
+                  .storage = Unset<std::int32_t>(nodes + mesh.points.cols * corners)};
+  std::fill(pattern.corners.begin() + corners, pattern.corners.end(), 0);
+
+  std::atomic<Index> stored = 0;
+  std::vector<Scratch> scratch(execution.threads());
   with_dimension(mesh.points.cols, [&](auto dimension) {
     find_corners<dimension>(mesh, pattern, execution);
-    auto& starts = pattern.neighbour_starts;
-    starts[0] = 0;
-
-    // Each task writes where it would if no two cells around a node shared a neighbour.
-    const auto room_before = [&](Index node) {
-      return node + Index{dimension} * pattern.corner_starts[node];
-    };
-    RawArray<std::int32_t> spaced(room_before(nodes));
-    std::vector<Scratch> scratch(execution.threads());
-    execution.parallel_for(ceil_div(nodes, task_size), [&](Index task, int worker) {
-      const auto first = static_cast<std::int32_t>(task * task_size);
-      const auto last = static_cast<std::int32_t>(std::min(first + task_size, nodes));
-      find_neighbours<dimension>(mesh, first, last, spaced.data() + room_before(first), pattern,
-                                 scratch[worker]);
+    for_blocks(execution, nodes, 4 * corners, [&](Index first, Index last, int worker) {
+      find_neighbours<dimension>(mesh, first, last, pattern, stored, scratch[worker]);
     });
-
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    pattern.neighbours = RawArray<std::int32_t>(starts[nodes]);
-    for (Index first = 0; first < nodes; first += task_size) {
-      const auto count = starts[std::min(first + task_size, nodes)] - starts[first];
-      std::copy_n(spaced.data() + room_before(first), count, pattern.neighbours.data() + starts[first]);
-    }
   });
+  auto& starts = pattern.neighbour_starts;
+  starts[0] = 0;
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
   return pattern;
 }
 

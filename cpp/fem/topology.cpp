@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "fem/raw_array.hpp"
+#include "fem/blocks.hpp"
 
 namespace varilens::fem {
 namespace {
@@ -41,7 +41,7 @@ void match(Index nodes, Execution& execution, const Sets& for_each_set, const Fo
   Buffer<std::uint32_t> starts(nodes + 2);
   for_each_set([&](const Nodes& set, std::int32_t) { ++starts[set[0] + 2]; });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  const RawArray<Rest> rests(starts.back());
+  Unset<Rest> rests(starts.back());
   for_each_set([&](const Nodes& set, std::int32_t cell) {
     rests[starts[set[0] + 1]++] = {{set[1], set[2], set[3]}, cell};
   });

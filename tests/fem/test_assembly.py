@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import skfem
@@ -64,7 +66,7 @@ def test_one_triangle_in_closed_form():
     np.testing.assert_allclose(vl.fem.mass(mesh, lambda x, y: x + 2 * y).sum(), 0.5)
 
 
-@pytest.mark.parametrize("spokes", [15, 16, 31, 32, 33, 1000])
+@pytest.mark.parametrize("spokes", [15, 16, 31, 32, 63, 64, 1000])
 def test_a_node_with_many_neighbours(spokes):
     angles = np.linspace(0, 2 * np.pi, spokes, endpoint=False)
     points = np.vstack([[0, 0], np.column_stack([np.cos(angles), np.sin(angles)])])
@@ -74,9 +76,14 @@ def test_a_node_with_many_neighbours(spokes):
 
 
 def test_threads_change_no_bit():
-    one, three = (vl.fem.stiffness(shuffled_mesh(2, 150, 0), threads=threads) for threads in (1, 3))
-    assert (one != three).nnz == 0
-    assert_same(three, oracle(shuffled_mesh(2, 150, 0), lambda u, v, _: dot(grad(u), grad(v))))
+    """The mesh is large enough for every stage to use several."""
+    mesh = shuffled_mesh(2, 290, 0)
+    alone = vl.Mesh(mesh.points, mesh.cells, threads=1)
+    one = vl.fem.stiffness(alone, threads=1) + vl.fem.mass(alone, threads=1)
+    with ThreadPoolExecutor(2) as pool:  # both find the same mesh's pattern at once
+        K, M = pool.map(lambda form: form(mesh, threads=3), (vl.fem.stiffness, vl.fem.mass))
+    assert (one != K + M).nnz == 0
+    assert_same(K, oracle(mesh, lambda u, v, _: dot(grad(u), grad(v))))
 
 
 def test_matrices_share_no_memory():

@@ -34,7 +34,8 @@ def mass(
     With ``vector``, each node has one unknown for each axis, numbered as in :func:`elasticity`.
     """
     count = thread_count(threads)
-    masses = cell_values(mesh, coefficient, "coefficient") * mesh.volumes
+    values = cell_values(mesh, coefficient, "coefficient")
+    masses = mesh.volumes if values.size == 1 and values[0] == 1 else values * mesh.volumes
     return _matrix(mesh._assembler(count).mass(masses, bool(vector), count))
 
 
