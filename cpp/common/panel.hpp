@@ -30,6 +30,7 @@ void add_tile(Index count, const double* weights, Index stride, std::span<const 
     for (int i = 0; i < Count * Panel::packs; ++i) {
       tile[i / Panel::packs][i % Panel::packs] += weights[i / Panel::packs] * term.pack[i % Panel::packs];
     }
+    __builtin_prefetch(weights + 16);  // for a later tile: the core does not follow so many rows by itself
     weights += stride;
   }
 #pragma GCC unroll 32
