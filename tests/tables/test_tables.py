@@ -272,3 +272,9 @@ def test_tables_are_read_from_several_threads_and_after_a_fork(tmp_path):
         tables.append(pool.apply_async(vl.read_table, [tmp_path / "runs.csv"]).get(120))
     for table in tables:
         assert_equal(table, CLEAN)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_table_beyond_the_limit_is_refused_before_it_fills_the_memory(name, tmp_path):
+    with pytest.raises(ValueError, match="limit"):
+        write_table(pd.DataFrame(np.broadcast_to(1.0, (2**48, 2)), copy=False), tmp_path / name)

@@ -15,6 +15,8 @@ from varilens.tables.columns import PARQUET, WORKBOOKS, Column, Columns, as_colu
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_CELLS = 2 * 10**9
+
 
 def write_table(frame: pd.DataFrame | Columns, target: FilePath | TextIO) -> None:
     """Write CSV, or by the file's ending TSV or Parquet, with every digit and without the index.
@@ -25,6 +27,8 @@ def write_table(frame: pd.DataFrame | Columns, target: FilePath | TextIO) -> Non
     columns = list(frame.items()) if hasattr(frame, "items") else None
     if columns is None or not all(getattr(column, "ndim", 0) == 1 for _, column in columns):
         raise ValueError(f"the table must be a data frame, not a {type(frame).__name__}")
+    if sum(len(column) for _, column in columns) > MAX_CELLS:
+        raise ValueError(f"the table has more than the limit of {MAX_CELLS:,} cells")
     if hasattr(target, "write"):
         target.write(_as_text(columns, ",").decode())
         return
@@ -48,7 +52,7 @@ def _as_text(columns: list[tuple[Any, Any]], separator: str) -> bytes:
     arrays, quoted = [], False
     for _, column in columns:
         if column.dtype.kind in "fiu":
-            arrays.append(_numbers(column) if isinstance(column, np.ndarray) else pa.array(column))
+            arrays.append(_numbers(column) if isinstance(column.dtype, np.dtype) else pa.array(column))
         else:
             cells = as_column(column.astype(object))
             texts = [b"" if cell is None else _guarded(cell).encode() for cell in cells]
