@@ -26,6 +26,10 @@ def scattered(dimension, nodes):
     return points, Delaunay(points).simplices
 
 
+def size_of(cells):
+    return f"{len(cells):,} {'triangles' if cells.shape[1] == 3 else 'tetrahedra'}"
+
+
 def ours(points, cells, elastic, threads):
     mesh = vl.Mesh(points, cells, threads=threads)
     if elastic:
@@ -52,7 +56,41 @@ def check(our_matrices, peer_matrices):
         assert abs(our_matrix - peer_matrix).max() <= 1e-9 * abs(peer_matrix).max()
 
 
+def our_mass(points, cells, threads):
+    return [vl.fem.mass(vl.Mesh(points, cells, threads=threads), threads=threads)]
+
+
+def peer_mass(points, cells):
+    mesh = PEER_MESHES[len(points)](points, cells)
+    return [mass.assemble(skfem.Basis(mesh, mesh.elem()))]
+
+
+def peer_volumes(points, cells):
+    """Our mesh measures its cells, to refuse the flat ones."""
+    return abs(PEER_MESHES[len(points)](points, cells).mapping().detA) / (2 if len(points) == 2 else 6)
+
+
+def parts(threads):
+    for points, cells in (grid(2, 42), grid(3, 21), grid(2, 400)):
+        ours, peers = (points, cells), (points.T.copy(), cells.T.copy())
+        yield Comparison(
+            f"Mesh, with volumes, {size_of(cells)}",
+            partial(vl.Mesh, *ours, threads=threads),
+            "scikit-fem",
+            partial(peer_volumes, *peers),
+            lambda mesh, volumes: np.testing.assert_allclose(mesh.volumes, volumes),
+        )
+        yield Comparison(
+            f"Mass alone, {size_of(cells)}",
+            partial(our_mass, *ours, threads),
+            "scikit-fem",
+            partial(peer_mass, *peers),
+            check,
+        )
+
+
 def comparisons(threads):
+    yield from parts(threads)
     for elastic, make, dimension, size in [
         (False, grid, 2, 42),
         (False, grid, 2, 501),
@@ -64,10 +102,9 @@ def comparisons(threads):
         (True, grid, 3, 26),
     ]:
         points, cells = make(dimension, size)
-        cell_kind = "triangles" if dimension == 2 else "tetrahedra"
         order = " in random order" if make is scattered else ""
         yield Comparison(
-            f"Assembly, {'elasticity' if elastic else 'diffusion'}, {len(cells):,} {cell_kind}{order}",
+            f"Assembly, {'elasticity' if elastic else 'diffusion'}, {size_of(cells)}{order}",
             partial(ours, points, cells, elastic, threads),
             "scikit-fem",
             partial(peer, points.T.copy(), cells.T.copy(), elastic),

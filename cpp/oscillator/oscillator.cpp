@@ -3,6 +3,7 @@
 #include "oscillator/oscillator.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <limits>
 
@@ -65,10 +66,12 @@ Lanes take_step(const Rates& rates, const State& y, Lanes step, State& next) {
   return squares / double{species_count};
 }
 
-Lanes solve(const Rates& rates, double duration, double rtol, Execution& execution) {
+Lanes solve(const Rates& rates, double duration, double rtol, std::atomic<Index>& steps,
+            Execution& execution) {
   State y{}, next;
   Lanes left = broadcast<Lanes>(duration), step = broadcast<Lanes>(1e-4);
-  for (int count = 1; count <= max_steps && any_lane(left > 0 && step > 1e-30); ++count) {
+  int count = 1;
+  for (; count <= max_steps && any_lane(left > 0 && step > 1e-30); ++count) {
     const auto running = left > 0;
     step = running ? lane_min(step, left) : step;
     const Lanes error = take_step(rates, y, step, next) * (1 / (rtol * rtol));
@@ -79,15 +82,17 @@ Lanes solve(const Rates& rates, double duration, double rtol, Execution& executi
     step = running ? step * lane_min(lane_max(growth, broadcast<Lanes>(0.2)), broadcast<Lanes>(5)) : step;
     if (count % 16384 == 0) execution.checkpoint();
   }
+  steps += width * (count - 1);
   return left > 0 ? broadcast<Lanes>(std::numeric_limits<double>::quiet_NaN()) : y[integral_of_r] / duration;
 }
 
 }  // namespace
 
-void mean_repressor(MatrixView<const double> rates, double duration, double rtol, std::span<double> means,
-                    Execution& execution) {
+Index mean_repressor(MatrixView<const double> rates, double duration, double rtol, std::span<double> means,
+                     Execution& execution) {
   require(rates.cols == rate_count && rates.rows == std::ssize(means),
           "each row needs 16 rates and one mean");
+  std::atomic<Index> steps = 0;
   execution.parallel_for(ceil_div(rates.rows, width), [&](Index task, int) {
     const Index first = task * width, count = std::min(width, rates.rows - first);
     std::array<Lanes, rate_count> columns;
@@ -95,9 +100,10 @@ void mean_repressor(MatrixView<const double> rates, double duration, double rtol
       for (Index lane = 0; lane < width; ++lane)
         columns[k][lane] = rates(first + std::min(lane, count - 1), k);
     }
-    const Lanes result = solve(std::bit_cast<Rates>(columns), duration, rtol, execution);
+    const Lanes result = solve(std::bit_cast<Rates>(columns), duration, rtol, steps, execution);
     for (Index lane = 0; lane < count; ++lane) means[first + lane] = result[lane];
   });
+  return steps;
 }
 
 }  // namespace varilens::oscillator

@@ -11,7 +11,8 @@ namespace varilens::oscillator {
 inline constexpr Index rate_count = 16;
 
 // The mean amount of repressor over [0, duration], for each row of rates; NaN where the solve breaks down.
-void mean_repressor(MatrixView<const double> rates, double duration, double rtol, std::span<double> means,
-                    Execution& execution);
+// Returns the number of steps that all lanes took.
+Index mean_repressor(MatrixView<const double> rates, double duration, double rtol, std::span<double> means,
+                     Execution& execution);
 
 }  // namespace varilens::oscillator

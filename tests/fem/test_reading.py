@@ -312,6 +312,13 @@ def test_a_byte_order_mark_hides_no_node(tmp_path, name):
     np.testing.assert_array_equal(mesh.points, POINTS[:3, :2])
 
 
+def test_cells_that_meshio_would_skip_are_refused(tmp_path):
+    content = written(tmp_path / "a.vtu", binary=False).read_bytes()
+    with_strip = re.sub(rb'(Name="types".*\s+)5', rb"\g<1>6", content)
+    with pytest.raises(ValueError, match="1 of its 12 cells"):
+        read(tmp_path, "a.vtu", with_strip)
+
+
 def test_flac3d_groups_follow_their_cells(tmp_path):
     points = "".join(f"G {k} {x} {y} {z}\n" for k, (x, y, z) in enumerate([*POINTS, (0, 0, 1)], 1))
     cells = 'Z T4 1 1 2 3 5\nZ T4 2 1 4 3 5\nZGROUP "a" SLOT 1\n1\n* FACES\nF T3 1 1 2 3\n'

@@ -198,6 +198,17 @@ def test_the_sobol_design_is_scipys(rows, columns, monkeypatch):
     np.testing.assert_array_equal(ours, designs())
 
 
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+@pytest.mark.parametrize(("rows", "columns"), [(1, 2), (2, 1), (33, 19), (5000, 3)])
+def test_a_latin_hypercube_is_numpys_to_the_last_bit(rows, columns, bits):
+    """Run stores resume on the design."""
+    inputs = vl.Inputs([(-0.3 * k, 0.7 + k) for k in range(1, columns)] + [{"distribution": "norm"}])
+    ours, rng = (np.random.Generator(bits(3)) for _ in range(2))
+    points = rng.random((rows, columns)) + np.transpose([rng.permutation(rows) for _ in range(columns)])
+    np.testing.assert_array_equal(inputs.sample(rows, "lhs", ours), inputs.from_unit(points / rows))
+    assert ours.random() == rng.random()
+
+
 @pytest.mark.parametrize("seed", [-1, "seven", 1.5])
 def test_a_bad_seed_is_named(seed):
     with pytest.raises(ValueError, match="random_state must be"):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from varilens.fem.mesh import Mesh
-from varilens.fem.selection import Numbers
+from varilens.fem.selection import Numbers, ascending
 
 
 def restrict(mesh: Mesh, cells: Numbers, numbering: Numbers) -> tuple[Mesh, Numbers]:
@@ -15,8 +15,13 @@ def restrict(mesh: Mesh, cells: Numbers, numbering: Numbers) -> tuple[Mesh, Numb
     """
     if len(cells) == len(mesh.cells):
         return mesh, numbering.ravel()
-    nodes, renumbered = np.unique(mesh.cells[cells], return_inverse=True)
-    return Mesh(mesh.points[nodes], renumbered, threads=1), numbering[nodes].ravel()
+    corners = mesh.cells.take(cells, axis=0)
+    nodes = ascending(corners)
+    renumbered = np.empty(len(mesh.points), np.int32)  # only the part's entries are ever touched
+    renumbered[nodes] = np.arange(len(nodes))
+    return Mesh(mesh.points.take(nodes, axis=0), renumbered.take(corners), threads=1), numbering[
+        nodes
+    ].ravel()
 
 
 def place(matrix: csr_array, unknowns: Numbers, size: int) -> coo_array:

@@ -13,7 +13,7 @@ from varilens._checks import FloatArray, RandomState, whole_number
 from varilens._names import numbered_inputs
 from varilens.inputs import columns, salib
 from varilens.inputs.declaration import as_marginal, listed
-from varilens.inputs.designs import unit_design
+from varilens.inputs.designs import design
 from varilens.inputs.marginal import Marginal
 
 if TYPE_CHECKING:
@@ -165,27 +165,27 @@ class Inputs:
         Categories come as their positions; :meth:`to_frame` gives their labels.
         """
         n = whole_number(n, "the number of samples", 1, MAX_SAMPLE_VALUES // len(self))
-        return self.from_unit(unit_design(n, len(self), method, random_state))
+        return design(n, self.marginals, method, random_state)
 
     def from_unit(self, points: FloatArray) -> FloatArray:
         """Map rows in the unit cube to the inputs' values, through each quantile function."""
         pairs = zip(self.marginals, columns.split_columns(points, self.names), strict=True)
-        return np.stack([marginal.ppf(column) for marginal, column in pairs], axis=1)
+        return columns.join_columns([marginal.ppf(column) for marginal, column in pairs])
 
-    def encode(self, X: Any) -> FloatArray:
-        """X as floats: a data frame's columns picked by name, labels as positions, missing values as NaN."""
+    def encode(self, X: Any, *, copy: bool = True) -> FloatArray:
+        """X as floats: a data frame's columns picked by name, labels as positions, missing values as NaN.
+
+        With ``copy=False``, the result may be X itself.
+        """
         if _is_plain(X, len(self)) and not any(marginal.categories for marginal in self.marginals):
-            return X.astype(float, order="C")
+            return X.astype(float, order="C", copy=copy)
         table = columns.split_columns(X, self.names)
         named = columns.column_names(X) is not None
-        encoded = np.empty((len(table[0]), len(self)))
         for k, (name, marginal) in enumerate(self._marginals.items()):
             with _blaming(f"column {name!r}"):
                 by_label = named and columns.numbered_labels(marginal)
-                encoded[:, k] = columns.encode_column(
-                    table[k].astype(object) if by_label else table[k], marginal
-                )
-        return encoded
+                table[k] = columns.encode_column(table[k].astype(object) if by_label else table[k], marginal)
+        return columns.join_columns(table)
 
     def to_frame(self, X: Any) -> "pd.DataFrame":
         """X as a data frame with named columns, and labels for categories."""

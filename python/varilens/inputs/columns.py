@@ -18,6 +18,8 @@ MAX_NUMERIC_LABELS = 10  # more distinct numbers than this among labels are meas
 
 def find_name(name: str, names: Sequence[str], what: str = "column") -> int:
     """The position of ``name``, whose letter case counts only where it tells names apart."""
+    if names.count(name) == 1:
+        return names.index(name)
     folded, wanted = [other.strip().casefold() for other in names], name.strip().casefold()
     matches = [i for i, other in enumerate(names) if other == name]
     matches = matches or [i for i, other in enumerate(folded) if other == wanted]
@@ -73,6 +75,15 @@ def split_columns(table: Any, wanted: Sequence[str] | None = None) -> list[NDArr
     if wanted is not None and len(columns) != len(wanted):
         raise ValueError(f"X has {len(columns)} columns, but there are {len(wanted)} inputs")
     return columns
+
+
+def join_columns(columns: Sequence[FloatArray]) -> FloatArray:
+    """``np.column_stack``, by blocks of rows that stay in the cache."""
+    joined = np.empty((len(columns[0]), len(columns)))
+    for first in range(0, len(joined), 4096):
+        rows = slice(first, first + 4096)
+        np.stack([column[rows] for column in columns], axis=1, out=joined[rows])
+    return joined
 
 
 def _distinct(column: NDArray[Any]) -> tuple[list[str], FloatArray, NDArray[np.intp]]:
@@ -157,7 +168,7 @@ def encode_column(column: NDArray[Any], marginal: Marginal | None) -> FloatArray
     else:
         values = real_array(column, "it")
     if categories is not None:
-        stray = values[np.isfinite(values) & ~np.isin(values, np.arange(len(categories)))]
+        stray = values[np.isfinite(values) & (values != values.round().clip(0, len(categories) - 1))]
         if stray.size:
             raise ValueError(
                 f"{stray[0]:g} is neither one of its labels nor the position of one, counted from 0"

@@ -17,13 +17,17 @@ class Discrete(Marginal):
         values = real_array(values, "its values")
         if values.ndim != 1 or values.size == 0 or not np.isfinite(values).all():
             raise ValueError("it needs a list of one or more finite values")
-        weights = np.ones(len(values)) if weights is None else real_array(weights, "its weights")
-        if weights.shape != values.shape:
-            raise ValueError(f"it has {len(values)} values but {weights.size} weights")
-        if (weights < 0).any() or not 0 < weights.sum() < np.inf:
-            raise ValueError("its weights must be finite, not negative, and not all zero")
-        self._values, position = np.unique(values, return_inverse=True)
-        self._weights = np.bincount(position, weights)  # as given, so that plain data restores them exactly
+        if weights is None:
+            self._values, counts = np.unique(values, return_counts=True)
+            self._weights = counts.astype(float)
+        else:
+            weights = real_array(weights, "its weights")
+            if weights.shape != values.shape:
+                raise ValueError(f"it has {len(values)} values but {weights.size} weights")
+            if (weights < 0).any() or not 0 < weights.sum() < np.inf:
+                raise ValueError("its weights must be finite, not negative, and not all zero")
+            self._values, position = np.unique(values, return_inverse=True)
+            self._weights = np.bincount(position, weights)  # as given, so that plain data restores them
         self._cumulative = np.append(0.0, np.cumsum(self._weights))
         self._cumulative /= self._cumulative[-1]
 

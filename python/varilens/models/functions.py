@@ -28,11 +28,19 @@ class KnownModel:
             return float(self({name: [value] for name, value in X.items()})[0])
         if np.ndim(X) == 1:
             return float(self([list(X)])[0])
-        return self.function(self.inputs.encode(X))
+        return self.function(self.inputs.encode(X, copy=False))
+
+
+def _by_columns(formula: Callable[[FloatArray], FloatArray], X: FloatArray) -> FloatArray:
+    """NumPy is several times quicker along contiguous columns that fit the cache than across short rows."""
+    values = np.empty(len(X))
+    for first in range(0, len(X), 2048):
+        values[first : first + 2048] = formula(X[first : first + 2048].T.copy())
+    return values
 
 
 def _ishigami(X: FloatArray, a: float, b: float) -> FloatArray:
-    return np.sin(X[:, 0]) * (1 + b * X[:, 2] ** 4) + a * np.sin(X[:, 1]) ** 2
+    return np.sin(X[:, 0]) * (1 + b * (X[:, 2] ** 2) ** 2) + a * np.sin(X[:, 1]) ** 2
 
 
 def ishigami(a: float = 7.0, b: float = 0.1) -> KnownModel:
@@ -47,7 +55,14 @@ def ishigami(a: float = 7.0, b: float = 0.1) -> KnownModel:
 
 
 def _g_function(X: FloatArray, a: FloatArray) -> FloatArray:
-    return np.prod((np.abs(4 * X - 2) + a) / (1 + a), axis=1)
+    def product(x: FloatArray) -> FloatArray:
+        x -= 0.5
+        np.abs(x, out=x)
+        x += a[:, None] / 4
+        x *= 4 / (1 + a[:, None])
+        return x.prod(axis=0)
+
+    return _by_columns(product, X)
 
 
 def g_function(a: Sequence[float] = (1, 2, 5, 10, 20, 50, 100, 500)) -> KnownModel:
@@ -63,7 +78,7 @@ def g_function(a: Sequence[float] = (1, 2, 5, 10, 20, 50, 100, 500)) -> KnownMod
 
 
 def _f_delta(X: FloatArray, delta: float) -> FloatArray:
-    return X.sum(axis=1) + delta * np.prod(1 + X, axis=1)
+    return _by_columns(lambda x: x.sum(axis=0) + delta * np.add(x, 1, out=x).prod(axis=0), X)
 
 
 def f_delta(delta: float = 1e-3, dimension: int = 15) -> KnownModel:

@@ -38,7 +38,10 @@ def _complete(condition: object, sign: str) -> None:
 
 def _announced(pattern: bytes, content: bytes, mesh: "meshio.Mesh") -> None:
     announced, found = sum(map(int, re.findall(pattern, content))), sum(map(len, mesh.cells))
-    _complete(found >= announced, f"it announces {announced:,} cells but holds {found:,}")
+    if found < announced:
+        raise ValueError(
+            f"{announced - found:,} of its {announced:,} cells are cut off, or of an unknown kind"
+        )
 
 
 def _single(pattern: bytes, content: bytes, what: str) -> None:
@@ -47,7 +50,7 @@ def _single(pattern: bytes, content: bytes, what: str) -> None:
 
 
 def _mdpa(content: bytes, mesh: "meshio.Mesh") -> None:
-    _single(rb"\n\s*Begin Nodes", content, "blocks of nodes")
+    _single(rb"\n[ \t]*Begin Nodes", content, "blocks of nodes")
     _complete(content.count(b"Begin ") <= content.count(b"End "), "a block is not closed")
     nodes = content.partition(b"Begin Nodes")[2].partition(b"\n")[2].partition(b"End Nodes")[0]
     if (np.array(nodes.split()[::4], float) != np.arange(1, len(mesh.points) + 1)).any():
@@ -76,14 +79,14 @@ def _permas(content: bytes, _: "meshio.Mesh") -> None:
 def _stl(content: bytes, mesh: "meshio.Mesh") -> None:
     is_binary = len(content) == 84 + 50 * sum(map(len, mesh.cells))
     _complete(
-        is_binary or re.search(rb"\n\s*endsolid.*\s*\Z", content[-1024:]), "it does not end with endsolid"
+        is_binary or re.search(rb"\n[ \t]*endsolid.*\s*\Z", content[-1024:]), "it does not end with endsolid"
     )
 
 
 def _su2(content: bytes, mesh: "meshio.Mesh") -> None:
-    _single(rb"\n\s*NPOIN=", content, "zones")
-    _announced(rb"\n\s*(?:NELEM|MARKER_ELEMS)=\s*(\d+)", content, mesh)
-    markers = re.search(rb"\n\s*NMARK=\s*(\d+)", content)
+    _single(rb"\n[ \t]*NPOIN=", content, "zones")
+    _announced(rb"\n[ \t]*(?:NELEM|MARKER_ELEMS)=\s*(\d+)", content, mesh)
+    markers = re.search(rb"\n[ \t]*NMARK=\s*(\d+)", content)
     _complete(markers and int(markers[1]) <= content.count(b"MARKER_ELEMS="), "it lacks NMARK or a marker")
 
 
@@ -99,6 +102,7 @@ _CHECKS: dict[str, Callable[[bytes, "meshio.Mesh"], None]] = {
     "ply": lambda content, mesh: _announced(rb"\nelement face +(\d+)", content, mesh),
     "stl": _stl,
     "su2": _su2,
-    "tecplot": lambda content, _: _single(rb"\n\s*ZONE\b", content, "zones"),
+    "tecplot": lambda content, _: _single(rb"\n[ \t]*ZONE\b", content, "zones"),
     "vtk": _vtk,
+    "vtu": lambda content, mesh: _announced(rb'NumberOfCells="\s*(\d+)', content, mesh),
 }

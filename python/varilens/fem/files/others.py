@@ -39,13 +39,15 @@ def read_other(path: Path, suffix: str, content: bytes) -> Source:
         raise ValueError(f"no mesh format has the extension {suffix!r}; try .msh, .vtu, .inp or .mesh")
     if file_format == "tetgen":
         _require_tetgen_pair(path)
-    if path.suffix == suffix and path.stat().st_size == len(content):
+    packed = path.suffix.lower() == ".gz"
+    # XML may have a byte-order mark, and may refer to files beside it.
+    if not packed and (path.stat().st_size == len(content) or content.startswith(b"<")):
         mesh = _read(path, file_format)
     else:
         with TemporaryDirectory() as scratch:  # meshio needs a real file, whose name can matter
-            name = Path(path.stem if path.suffix.lower() == ".gz" else path.name).with_suffix(suffix)
-            (scratch / name).write_bytes(content)
-            mesh = _read(scratch / name, file_format)
+            plain = Path(scratch, path.stem if packed else path.name)
+            plain.write_bytes(content)
+            mesh = _read(plain, file_format)
     require_whole(file_format, content, mesh)
 
     # meshio counts the cells in FLAC3D's sets through all blocks, not within each.
