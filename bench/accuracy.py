@@ -5,9 +5,10 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 import varilens as vl
-from suites._functions import PROBLEMS
+from suites._functions import PROBLEMS, TAIL_CURVES, through_a_tail
 
 
 def cached(folder, key, compute):
@@ -114,8 +115,25 @@ def coverage(designs, cache):
         row(name, f"{declared:.0%}", "", "", f"{undeclared:.0%}", "", "")
 
 
+def tails(designs, cache):
+    """One long-tailed input through each curve, on Latin hypercubes and random designs in turn."""
+    laws = {"Lognormal, 1.2": stats.lognorm(1.2), "Student, 5": stats.t(5), "Normal": stats.norm()}
+    header("Function", *(title for law in laws for title in (f"{law}: error", "worst", "held")))
+    for name, curve in TAIL_CURVES.items():
+        cells = []
+        for law in laws.values():
+            function, inputs, truth = through_a_tail(law, curve)
+            samples = [inputs.sample(400, ("lhs", "random")[seed % 2], 100 + seed) for seed in range(designs)]
+            results = [vl.analyze(X, function(X), inputs) for X in samples]
+            errors = [np.abs(indices(result) - truth).max() for result in results]
+            low, high = np.moveaxis([intervals(result) for result in results], -1, 0)
+            held = ((low - 1e-5 <= truth) & (truth <= high + 1e-5))[:, truth > 0].mean()
+            cells += [f"{np.median(errors):.0e}", f"{max(errors):.0e}", f"{held:.0%}"]
+        row(name, *cells)
+
+
 def main():
-    tables = {"known": (known, 5), "unseen": (unseen, 3), "coverage": (coverage, 20)}
+    tables = {"known": (known, 5), "unseen": (unseen, 3), "coverage": (coverage, 20), "tails": (tails, 10)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--designs", type=int, help="for each function")

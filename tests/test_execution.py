@@ -1,8 +1,9 @@
 import threading
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from varilens._execution import for_each
+from varilens._execution import blas_threads, for_each
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -30,3 +31,19 @@ def test_an_error_stops_the_other_work():
     with pytest.raises(KeyError):
         for_each(work, range(2), 2, stop=stop)
     assert stopped == [True]
+
+
+def test_overlapping_bounds_hand_blas_back_as_it_was():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    first, second = blas_threads(1), blas_threads(2)
+    with blas_threads(1):  # loads SciPy's
+        pass
+    with threadpool_limits(3):
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert 2 in counts()
+        second.__exit__(None, None, None)
+        assert counts() == {3}

@@ -1,32 +1,53 @@
-// Times are per point, for 16 inputs with 32 functions each and 1,000 terms in three inputs.
-#include "chaos/chaos.hpp"
-
+// For 16 inputs with 32 functions each, 1,000 terms in three inputs, and 2,000 points.
 #include <numeric>
 #include <random>
 #include <vector>
 
+#include "chaos/basis.hpp"
+#include "chaos/posterior.hpp"
+#include "chaos/scout.hpp"
 #include "harness.hpp"
 
 namespace varilens::bench {
 namespace {
 
-constexpr Index points = 2048;
+using chaos::Block;
+
+constexpr Index points = 2000;
 constexpr Index inputs = 16;
 constexpr Index degree = 32;
 constexpr Index functions = 1 + inputs * degree;
 constexpr Index terms = 1000;
 constexpr Index order = 3;
 constexpr Index product_orders = 9;
+constexpr double size = terms;
 
-void run() {
-  std::mt19937 generator;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same work on every run
-  const auto random_values = [&](Index count) {
-    std::vector<double> values(count);
-    for (double& value : values) value = std::uniform_real_distribution(-0.5, 0.5)(generator);
-    return values;
-  };
-  Execution execution;
+std::mt19937& generator() {
+  static std::mt19937 shared;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same work on every run
+  return shared;
+}
 
+std::vector<double> random_values(Index count, double low = -0.5, double high = 0.5) {
+  std::vector<double> values(count);
+  for (double& value : values) value = std::uniform_real_distribution(low, high)(generator());
+  return values;
+}
+
+std::vector<chaos::Term> random_terms() {
+  std::vector<Index> all(inputs);
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<chaos::Term> drawn(terms);
+  for (auto& term : drawn) {
+    std::array<Index, order> owners{};
+    std::ranges::sample(all, owners.begin(), order, generator());
+    for (Index i = 0; i < order; ++i) {
+      term[order - 1 - i] = static_cast<std::int32_t>(1 + owners[i] * degree + generator()() % degree);
+    }
+  }
+  return drawn;
+}
+
+void at_points(Execution& execution) {
   std::vector<double> maps;
   std::vector<std::int64_t> offsets{1};
   for (Index k = 0; k < inputs; ++k) {
@@ -37,34 +58,102 @@ void run() {
   const auto X = random_values(points * inputs);
   const chaos::Basis basis{
       {maps.data(), inputs, chaos::map_size}, offsets, {table.data(), functions, degree + 1}};
+  const chaos::Points given{{X.data(), points, inputs}, {}};
+  constexpr double basis_flops = inputs * degree * (degree + 2);
   std::vector<double> values(functions * points);
-  const MatrixView<double> value_view{values.data(), functions, points};
+  measure("basis_values, a point", points,
+          [&] { chaos::basis_values(basis, given, {values.data(), functions, points}, execution); },
+          basis_flops, {8.0 * functions});
+
+  const std::vector<chaos::Expansion> expansions = {
+      {random_terms(), random_values(terms), random_values(product_orders)}};
   measure(
-      "basis_values", points,
-      [&] { chaos::basis_values(basis, {X.data(), points, inputs}, value_view, execution); },
-      inputs * degree * (degree + 3));
+      "evaluate, a point", points,
+      [&] { chaos::evaluate(basis, given, expansions, {values.data(), points, 1}, execution); },
+      basis_flops + terms * (order + 1) + 2 * inputs * product_orders);
 
-  std::vector<std::int64_t> factors(terms * order);
-  for (auto& factor : factors) factor = std::uniform_int_distribution<Index>(1, functions - 1)(generator);
-  std::vector<std::int64_t> slots(terms);
-  const auto weights = random_values(terms);
-  std::vector<double> sums(terms * points);
-  const auto sum_into = [&](Index rows) {
-    chaos::sum_terms(value_view, {factors.data(), terms, order}, weights, slots, {sums.data(), rows, points},
-                     execution);
-  };
-  measure("sum_terms, one sum", points, [&] { sum_into(1); }, terms * (order + 1));
-  std::iota(slots.begin(), slots.end(), 0);
-  measure("sum_terms, a row for each term", points, [&] { sum_into(terms); }, terms * order);
-
+  const auto weights = random_values(product_orders * points);
   std::vector<double> slopes(inputs * points);
+  measure("symmetric_sums, a point", points,
+          [&] {
+            chaos::symmetric_sums({X.data(), inputs, points}, {weights.data(), product_orders, points},
+                                  {values.data(), product_orders, points}, {slopes.data(), inputs, points});
+          },
+          6 * inputs * (product_orders - 1), {16.0 * (inputs + product_orders)});
+}
+
+void factorisation(Execution& execution) {
+  chaos::Triangle matrix;
+  matrix.reset(terms);
+  for (Index j = 0; j < terms; ++j) {
+    const auto column = random_values(j + 1);
+    for (Index i = 0; i <= j; ++i) matrix(i, j) = column[i];
+  }
+  const std::vector<double> ridge(terms, size);
+  chaos::Cholesky cholesky;
+  measure("Cholesky factor", 1, [&] { cholesky.factor(matrix, ridge, execution); }, size * size * size / 3);
   measure(
-      "symmetric_sums", points,
+      "diagonal of the inverse", 1, [&] { cholesky.inverse_diagonal(execution); }, size * size * size / 3);
+}
+
+void search_round(Execution& execution) {
+  chaos::Functions labels{{inputs}, {0}};
+  for (Index f = 0; f + 1 < functions; ++f) {
+    labels.owners.push_back(f / degree);
+    labels.degrees.push_back(f % degree + 1);
+  }
+  const auto values = random_values(functions * points, -1.7, 1.7);
+  const auto y = random_values(points);
+  std::vector<std::int64_t> chosen(points);
+  std::iota(chosen.begin(), chosen.end(), 0);
+  const chaos::Runs runs({values.data(), functions, points}, y, chosen);
+  const chaos::Model model{random_terms(), std::vector(terms + 1, 1.0), 0.1, {{}, {}, {0, 0}}};
+
+  chaos::Posterior posterior(labels);
+  measure(
+      "design and Gram matrix", 1, [&] { posterior.start(model, runs, {}, execution); },
+      size * size * points);
+  posterior.solve(execution);
+  measure("residuals, a point", points, [&] { posterior.residuals(runs, execution); }, terms * (order + 1),
+          {8.0 * terms * (order + 2), 8.0 * Block::size * (functions + terms)});
+  std::vector<Block> leverages(runs.blocks());
+  measure(
+      "leverages, a point", points, [&] { posterior.residuals(runs, execution, leverages); }, size * size);
+  constexpr Index draws = 128;
+  const auto normal = random_values(draws * (terms + 1));
+  measure(
+      "posterior draws, each", draws,
       [&] {
-        chaos::symmetric_sums({X.data(), inputs, points}, {weights.data(), product_orders, 1},
-                              {sums.data(), product_orders, points}, {slopes.data(), inputs, points});
+        auto copy = normal;
+        posterior.deviate({copy.data(), draws, terms + 1});
       },
-      6 * inputs * (product_orders - 1));
+      size * size);
+
+  // An exponential counts as 16 operations, and a division or a root as one.
+  constexpr double shrinkage_flops = chaos::multiplier_count * 50;
+  chaos::Prior prior(labels);
+  measure(
+      "shrinkage, a term", terms, [&] { prior.shrinkage(model.terms, posterior.estimates()); },
+      shrinkage_flops);
+  measure(
+      "learning the prior, a term", terms,
+      [&] { prior.learn(model.terms, posterior.estimates(), execution); },
+      4 * shrinkage_flops + 64 * (order + 3) * (order + 4));
+
+  chaos::Scout scout(labels, prior);
+  const chaos::Residuals residuals{posterior.residuals(runs, execution), 0.1, 10};
+  const chaos::Lineage lineage{model.terms, random_values(terms, 0, 1)};
+  constexpr double scored = 196 * 100;
+  measure(
+      "proposing terms", 1, [&] { scout.propose(runs, residuals, lineage, 5 * terms, execution); },
+      (4 * scored + 6 * functions) * points);
+}
+
+void run() {
+  Execution execution;
+  at_points(execution);
+  factorisation(execution);
+  search_round(execution);
 }
 
 const Suite suite("chaos", run);

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+import varilens as vl
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -152,3 +154,33 @@ PROBLEMS = [
     Problem("Hartmann, 10% noise", "noisy", hartmann, cube(3), 300, 0.1),
     Problem("Dette-Pepelyshev, 5% noise", "noisy", dette, cube(8), 200, 0.05),
 ]
+
+
+# Of an input x and its standardised value z. Curves of these kinds were used to tune the choice among tails.
+TAIL_CURVES = {
+    "sin(1.5 z)": lambda x, z: np.sin(1.5 * z),
+    "z / 2 + sin(2 z)": lambda x, z: z / 2 + np.sin(2 * z),
+    "z cos(1.5 z)": lambda x, z: z * np.cos(1.5 * z),
+    "abs(x)^1.5": lambda x, z: np.abs(x) ** 1.5,
+    "x log(1 + abs(x))": lambda x, z: x * np.log1p(np.abs(x)),
+    "max(z, 0.5)": lambda x, z: np.maximum(z, 0.5),
+    "min(z, 2)": lambda x, z: np.minimum(z, 2),
+}
+
+
+def through_a_tail(law, curve):
+    """g(x1) (1 + x3) + sqrt(3) x2, with g the standardised curve: the function, inputs and indices."""
+    scores = np.linspace(-9, 9, 200_001)
+    weights = stats.norm.pdf(scores) / stats.norm.pdf(scores).sum()
+
+    def raw(x):
+        return curve(x, (x - law.mean()) / law.std())
+
+    everywhere = raw(np.where(scores < 0, law.ppf(stats.norm.cdf(scores)), law.isf(stats.norm.sf(scores))))
+    mean = weights @ everywhere
+    spread = np.sqrt(weights @ (everywhere - mean) ** 2)
+    return (
+        lambda X: (raw(X[:, 0]) - mean) / spread * (1 + X[:, 2]) + np.sqrt(3) * X[:, 1],
+        vl.Inputs([law, (-1, 1), (-1, 1), law]),
+        np.array([[3, 3, 0, 0], [4, 3, 1, 0]]) / 7,
+    )

@@ -1,6 +1,7 @@
-#include "chaos/chaos.hpp"
+#include <pybind11/stl.h>
 
 #include "bindings/support.hpp"
+#include "chaos/basis.hpp"
 #include "chaos/search.hpp"
 
 namespace varilens::bindings {
@@ -8,26 +9,52 @@ namespace {
 
 using Integers = Array<std::int64_t>;
 
-Array<double> basis_values(const Array<double>& maps, const Integers& offsets, const Array<double>& table,
-                           const Array<double>& X, int threads) {
-  const chaos::Basis basis{matrix_view(maps), vector_view(offsets), matrix_view(table)};
-  const auto points = matrix_view(X);
-  Array<double> values({basis.table.rows, points.rows});
+using Basis = std::tuple<Array<double>, Integers, Array<double>>;
+using Given = std::vector<std::optional<Array<double>>>;
+using Expansion = std::tuple<Integers, Array<double>, Array<double>, double, double>;
+
+chaos::Basis view_of(const Basis& basis) {
+  const auto& [maps, offsets, table] = basis;
+  return {matrix_view(maps), vector_view(offsets), matrix_view(table)};
+}
+
+std::vector<MatrixView<const double>> views_of(const Given& given) {
+  std::vector<MatrixView<const double>> views;
+  for (const auto& values : given)
+    views.push_back(values ? matrix_view(*values) : MatrixView<const double>{});
+  return views;
+}
+
+template <class T>
+std::vector<T> copy_of(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+Array<double> basis_values(const Basis& arrays, const Array<double>& X, const Given& given, int threads) {
+  const auto basis = view_of(arrays);
+  const auto views = views_of(given);
+  const chaos::Points points{matrix_view(X), views};
+  Array<double> values({basis.table.rows, points.X.rows});
   const auto output = output_matrix(values);
   run_kernel(threads, [&](Execution& execution) { chaos::basis_values(basis, points, output, execution); });
   return values;
 }
 
-Array<double> sum_terms(const Array<double>& values, const Integers& terms, const Array<double>& weights,
-                        const Integers& slots, Index rows, int threads) {
-  const auto functions = matrix_view(values);
-  const auto factors = matrix_view(terms);
-  Array<double> sums({rows, functions.cols});
-  const auto output = output_matrix(sums);
-  run_kernel(threads, [&](Execution& execution) {
-    chaos::sum_terms(functions, factors, vector_view(weights), vector_view(slots), output, execution);
-  });
-  return sums;
+Array<double> evaluate(const Basis& arrays, const Array<double>& X, const Given& given,
+                       const std::vector<Expansion>& parts, int threads) {
+  const auto basis = view_of(arrays);
+  const auto views = views_of(given);
+  const chaos::Points points{matrix_view(X), views};
+  std::vector<chaos::Expansion> expansions;
+  for (const auto& [terms, coefficients, betas, mean, scale] : parts) {
+    expansions.push_back(
+        {chaos::terms_of(matrix_view(terms)), copy_of(coefficients), copy_of(betas), mean, scale});
+  }
+  Array<double> results({points.X.rows, std::ssize(parts)});
+  const auto output = output_matrix(results);
+  run_kernel(threads,
+             [&](Execution& execution) { chaos::evaluate(basis, points, expansions, output, execution); });
+  return results;
 }
 
 py::tuple symmetric_sums(const Array<double>& factors, const Array<double>& weights) {
@@ -42,10 +69,7 @@ py::tuple symmetric_sums(const Array<double>& factors, const Array<double>& weig
 }
 
 std::unique_ptr<chaos::Search> new_search(const Integers& owners, const Integers& degrees) {
-  const auto copy = [](const Integers& array) {
-    return std::vector(array.data(), array.data() + array.size());
-  };
-  return std::make_unique<chaos::Search>(chaos::Functions{copy(owners), copy(degrees)});
+  return std::make_unique<chaos::Search>(chaos::Functions{copy_of(owners), copy_of(degrees)});
 }
 
 void improve(chaos::Search& search, const Array<double>& values, const Array<double>& y,
@@ -103,7 +127,7 @@ void bind(py::module_& module) {
       .def("residuals", residuals)
       .def("deviations", deviations);
   module.def("basis_values", basis_values);
-  module.def("sum_terms", sum_terms);
+  module.def("evaluate", evaluate);
   module.def("symmetric_sums", symmetric_sums);
 }
 

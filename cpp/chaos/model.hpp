@@ -27,12 +27,13 @@ struct Functions {
   Index inputs() const { return owners[0]; }
 };
 
-// mean + sum_p coefficients[p] terms[p] + sum_m betas[m] e_m(the main effects)
+// mean + scale * (sum_p coefficients[p] terms[p] + sum_m betas[m] e_m(the main effects))
 struct Expansion {
   std::vector<Term> terms;
   std::vector<double> coefficients;
   std::vector<double> betas;  // by order m, from 0; the first two are 0
   double mean = 0;
+  double scale = 1;
 };
 
 // A linear model: the expansion on `terms`, with its products linearised about an earlier fit. Its unknowns

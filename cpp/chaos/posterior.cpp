@@ -15,7 +15,8 @@ void Posterior::design(const Runs& runs, Index block, std::span<Block> rows) con
   for (Index p = std::ssize(about.terms) - 1; p >= 0 && about.terms[p][1] == 0; --p) {
     mains[functions_.owners[about.terms[p][0]]] += about.coefficients[p] * values[about.terms[p][0]];
   }
-  const SymmetricSums sums(mains, std::ssize(about.betas));
+  SymmetricSums sums;
+  sums.form(mains, std::ssize(about.betas));
   const auto slopes = sums.slopes({about.betas.begin(), about.betas.end()});
 
   Block* row = rows.data();

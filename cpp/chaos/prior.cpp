@@ -16,9 +16,10 @@ constexpr Spreads spreads_by_order = {0.01, 2, 3, 3, 3, 3, 1, 1};
 constexpr Spreads spreads_of_an_input = {2.5, 0.4, 1, 1, 1, 1, 1, 1};
 
 constexpr int newton_steps = 3;
-constexpr double longest_step = 3;   // in any log trend
-constexpr double curvature = 0.3;    // of the likelihood in a log trend; 1/2 if there were no multipliers
-constexpr double usual_counts = 10;  // the terms' worth of belief in the usual weights
+constexpr double longest_step = 3;     // in any log trend
+constexpr double curvature = 0.3;      // of the likelihood in a log trend; 1/2 if there were no multipliers
+constexpr double steepest_rise = 0.1;  // of a log factor with the degree, in interactions over that alone
+constexpr double usual_counts = 10;    // the terms' worth of belief in the usual weights
 
 double bounded_exp(double x) { return std::exp(std::clamp(x, least_log_trend, greatest_log_trend)); }
 
@@ -150,6 +151,21 @@ void Prior::factor_hessian(std::span<const Term> terms, std::span<const double> 
   cholesky_.factor(hessian, precisions_, execution);
 }
 
+// Interactions are seen at low degrees first. A rise among those, carried on to all degrees, would fill the
+// model with rough terms. So the step keeps their own slope at degree 10 within a bound.
+void Prior::restrain(std::span<double> direction) const {
+  constexpr Index linear = in_interactions * group_size + 1;
+  constexpr Index logarithmic = linear + 1;
+  const auto slope = [](std::span<const double> values) { return values[linear] + values[logarithmic] / 10; };
+  const double excess = slope(parameters_) + slope(direction) - steepest_rise;
+  if (excess <= 0) return;
+  std::vector<double> away(direction.size());
+  away[linear] = 1;
+  away[logarithmic] = 0.1;
+  cholesky_.solve(away);
+  for (Index i = 0; i < std::ssize(away); ++i) direction[i] -= away[i] * excess / slope(away);
+}
+
 Shrinkage Prior::learn(std::span<const Term> terms, const Estimates& estimates, Execution& execution) {
   auto logs = factors_.sums(terms);
   Shrinkage found(logs, weights_, estimates);
@@ -158,6 +174,7 @@ Shrinkage Prior::learn(std::span<const Term> terms, const Estimates& estimates, 
   for (int step = 0; step < newton_steps; ++step) {
     auto direction = gradient(terms, found.slopes);
     cholesky_.solve(direction);
+    restrain(direction);
     const auto changes = factors_of(direction).sums(terms);
     const double length = step_length(logs, changes, found, estimates);
     for (Index i = 0; i < std::ssize(direction); ++i) parameters_[i] += length * direction[i];

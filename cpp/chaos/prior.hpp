@@ -49,6 +49,7 @@ class Prior {
   template <class Visit>
   void each_feature(Index function, bool is_joint, const Visit& visit) const;
   std::vector<double> gradient(std::span<const Term> terms, std::span<const double> slopes) const;
+  void restrain(std::span<double> direction) const;
   void factor_hessian(std::span<const Term> terms, std::span<const double> curvatures, Execution& execution);
 
   const Functions& functions_;

@@ -11,8 +11,11 @@ namespace varilens::chaos {
 // Forward, then reverse-mode differentiation: it never subtracts, so a dominant factor cancels nothing.
 class SymmetricSums {
  public:
-  SymmetricSums(std::span<const Block> factors, Index orders)
-      : factors_(factors), orders_(orders), partial_((factors.size() + 1) * orders) {
+  // The factors must outlive the use of slopes().
+  void form(std::span<const Block> factors, Index orders) {
+    factors_ = factors;
+    orders_ = orders;
+    partial_.resize((factors.size() + 1) * orders);
     for (Index m = 0; m < orders; ++m) partial_[m] = m == 0 ? 1.0 : 0.0;
     for (Index k = 0; k < std::ssize(factors); ++k) {
       const Block* before = &partial_[k * orders];
@@ -41,7 +44,7 @@ class SymmetricSums {
 
  private:
   std::span<const Block> factors_;
-  Index orders_;
+  Index orders_ = 0;
   std::vector<Block> partial_;  // over the first k factors
 };
 

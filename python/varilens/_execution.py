@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from threading import Event
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 MAX_THREADS = 1024
@@ -27,20 +27,51 @@ def thread_count(threads: int | None) -> int:
 
 
 @cache
-def _blas_libraries() -> Any:
-    """NumPy's and SciPy's BLAS. Finding them takes over a millisecond, so it is done once."""
-    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be bounded
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """Finding them takes over a millisecond, so it is done once."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    if with_scipy:
+        import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be bounded
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _Bounds:
+    """BLAS has one setting for the process, which overlapping calls must hand back as they found it."""
+
+    def __init__(self) -> None:
+        self.unlock()
+        self._stacks: dict[str, dict[object, int]] = {}  # by library: its own count, then each holder's
+
+    def unlock(self) -> None:
+        self._lock = Lock()
+
+    def change(self, libraries: list[Any], holder: object, count: int | None) -> None:
+        with self._lock:
+            for library in libraries:
+                stack = self._stacks.setdefault(library.filepath, {})
+                if len(stack) < 2:
+                    stack[None] = library.num_threads
+                if count:
+                    stack[holder] = count
+                else:
+                    del stack[holder]
+                library.set_num_threads(next(reversed(stack.values())))
+
+
+_BOUNDS = _Bounds()
+os.register_at_fork(after_in_child=_BOUNDS.unlock)
 
 
 @contextmanager
-def blas_threads(threads: int | None) -> Iterator[int]:
-    """Bound NumPy's and SciPy's BLAS to ``threads``, and give the resolved count."""
-    count = thread_count(threads)
-    with _blas_libraries().limit(limits=count):
+def blas_threads(threads: int | None, with_scipy: bool = True) -> Iterator[int]:
+    """Bound NumPy's BLAS to ``threads``, and give the resolved count. SciPy's is slow to import."""
+    count, libraries, holder = thread_count(threads), _blas_libraries(with_scipy), object()
+    _BOUNDS.change(libraries, holder, count)
+    try:
         yield count
+    finally:
+        _BOUNDS.change(libraries, holder, None)
 
 
 @contextmanager

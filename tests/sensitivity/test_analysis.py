@@ -188,13 +188,6 @@ def test_an_exact_fit_in_one_input_has_tight_intervals(seed):
     assert_allclose(result.total_order_interval, [[0, 0], [0, 0], [1, 1]], atol=1e-6)
 
 
-def test_variance_beyond_the_runs_is_not_vouched_for():
-    inputs = vl.Inputs([stats.norm()] * 4)
-    X = inputs.sample(200, random_state=5)
-    result = vl.analyze(X, np.logaddexp(0, X @ [2, 1.4, 1, 0.6] - 3), inputs)
-    assert "beyond the runs" in result.verdict
-
-
 @pytest.mark.parametrize(
     ("function", "shape", "seed", "bound"),
     [
@@ -212,44 +205,6 @@ def test_variance_beyond_the_runs_is_not_vouched_for():
 def test_an_unlikely_interaction_is_found(function, shape, seed, bound):
     X = np.random.default_rng(seed).uniform(size=shape)
     assert vl.analyze(X, function(X.T)).unexplained < bound
-
-
-def ramp(z):
-    return np.maximum(z, 0.5)
-
-
-@pytest.mark.parametrize(
-    ("law", "curve", "bound"),
-    [
-        (stats.gumbel_r(), lambda z: np.sin(1.5 * z), 1e-2),
-        (stats.geom(0.05), lambda z: np.sin(1.5 * z), 2e-2),
-        (stats.weibull_min(0.8), lambda z: np.sin(1.5 * z), 2e-2),
-        (stats.t(5), lambda z: np.exp(-z * z), 1e-4),
-        (stats.lognorm(1.2), lambda z: np.exp(-z * z), 1e-3),
-        (stats.lognorm(1.2), ramp, 5e-3),
-        (stats.t(5), ramp, 5e-3),
-        (stats.lognorm(0.8), np.square, 1e-4),
-    ],
-)
-def test_curves_do_not_run_wild_in_a_long_tail(law, curve, bound, tmp_path):
-    inputs = vl.Inputs([law, (-1, 1), (-1, 1), law])
-    X = inputs.sample(500, random_state=3)
-    scores = np.linspace(-8, 8, 20_001)
-    weights = stats.norm.pdf(scores) / stats.norm.pdf(scores).sum()
-    everywhere = curve((law.isf(stats.norm.sf(scores)) - law.mean()) / law.std())
-    mean = weights @ everywhere
-    effect = (curve((X[:, 0] - law.mean()) / law.std()) - mean) / np.sqrt(weights @ (everywhere - mean) ** 2)
-    Y = np.column_stack([effect * (1 + X[:, 2]) + np.sqrt(3) * X[:, 1], X[:, 0] + X[:, 3]])
-    first, total = np.array([[3, 3, 0, 0], [4, 3, 1, 0]]) / 7
-
-    result = vl.analyze(X, Y, inputs)
-    assert error(result.output(0), first, total) < bound
-    assert holds(result.total_order_interval[0] + [-1e-4, 1e-4], total)
-    assert_allclose(result.total_order[1], [0.5, 0, 0, 0.5], atol=1e-6)  # it keeps its own functions
-    result.surrogate.save(tmp_path / "fit.vls")
-    loaded = vl.load(tmp_path / "fit.vls")
-    assert_allclose(loaded.predict(X), result.surrogate.predict(X))
-    assert_allclose(loaded.sobol().total_order, result.total_order)
 
 
 @pytest.mark.parametrize("declared", [True, False])
@@ -276,3 +231,10 @@ def test_intervals_hold_pairs_groups_and_shapley_effects(declared):
             ]
         )
     assert np.mean(held, axis=0).min() >= 0.9
+
+
+@pytest.mark.parametrize(("count", "seed"), [(16, 0), (16, 1), (30, 2), (30, 3)])
+def test_the_aliases_of_a_sobol_design_do_not_mislead_the_search(count, seed):
+    inputs = vl.Inputs([(0, 1)] * count)
+    X = inputs.sample(512, "sobol", seed)
+    assert vl.analyze(X, np.exp(X @ 0.7 ** np.arange(count)), inputs).unexplained < 1e-8

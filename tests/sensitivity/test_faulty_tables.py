@@ -192,6 +192,38 @@ def test_a_pick_and_freeze_design_raises_no_alarm(rng):
     assert prepare(X, X[:, 0], vl.Inputs([(0, 1)] * 8), None).findings == []
 
 
+def fast_design(inputs, points, others, rng):
+    """Extended FAST: each input in turn is the fastest wave, and the others have these frequencies."""
+    angles, curves = 2 * np.pi * np.arange(points)[:, None] / points, []
+    for k in range(inputs):
+        frequencies = np.insert(others, k, (points - 1) // 8)
+        curves.append(0.5 + np.arcsin(np.sin(frequencies * angles + rng.uniform(0, 2 * np.pi))) / np.pi)
+    return np.vstack(curves)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_fast_design_is_not_dependent(declared, rng):
+    model = vl.models.borehole()
+    X = model.inputs.from_unit(fast_design(8, 129, [1, 2, 1, 2, 1, 2, 1], rng))
+    result = vl.analyze(X, model(X), model.inputs if declared else None)
+    assert result.warnings == []
+    assert_allclose(result.total_order, model.total_order, atol=2e-3)
+
+
+def test_what_the_curves_of_a_fast_design_hide_is_admitted(rng):
+    X, fresh = fast_design(6, 65, [1] * 5, rng), rng.uniform(size=(1000, 6))
+    weights = np.linspace(4, 0.5, 6)
+    result = vl.analyze(X, np.cos(X @ weights), [(0, 1)] * 6)
+    assert result.unexplained > 0.3 * (1 - result.surrogate.score(fresh, np.cos(fresh @ weights))) > 0.01
+    assert not result.verdict.startswith("Reliable")
+
+
+def test_columns_that_move_as_one_wave_are_dependent():
+    season = np.sin(np.linspace(0, 40, 300))
+    X = np.column_stack([season, season**3, np.roll(season, 2)])
+    assert prepare(X, season, None, None).findings[0].text.startswith("Dependent inputs")
+
+
 def test_rows_outside_the_declared_bounds(X):
     result = vl.analyze(X, X.sum(axis=1), [(0, 0.97), (0, 1), (0, 1)])
     assert f"Left out {np.sum(X[:, 0] > 0.9701)} of 300 rows" in only_warning(result)

@@ -1,13 +1,17 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from varilens._checks import FloatArray
 
-def basis_values(
-    maps: FloatArray, offsets: ArrayLike, table: FloatArray, X: FloatArray, threads: int, /
-) -> FloatArray: ...
-def sum_terms(
-    values: FloatArray, terms: ArrayLike, weights: FloatArray, slots: ArrayLike, rows: int, threads: int, /
+_Basis = tuple[FloatArray, ArrayLike, FloatArray]
+_Given = Sequence[FloatArray | None]
+_Expansion = tuple[ArrayLike, FloatArray, FloatArray, float, float]
+
+def basis_values(basis: _Basis, X: FloatArray, given: _Given, threads: int, /) -> FloatArray: ...
+def evaluate(
+    basis: _Basis, X: FloatArray, given: _Given, expansions: Sequence[_Expansion], threads: int, /
 ) -> FloatArray: ...
 def symmetric_sums(factors: FloatArray, weights: FloatArray, /) -> tuple[FloatArray, FloatArray]: ...
 

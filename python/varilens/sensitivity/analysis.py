@@ -55,7 +55,7 @@ def analyze(
         with progress_bar(progress, table.Y.shape[1], "Fitting", "outputs") as advance:
             return table, analyst, for_each(analyst.analyse, list(table.Y.T), count, advance)
 
-    with blas_threads(1):
+    with blas_threads(1, with_scipy=False):
         table, analyst, outputs = attempt([])
         if swept := swept_columns(table, [output.numbers.get("unexplained", 0) for output in outputs], seed):
             table, analyst, outputs = attempt(swept)

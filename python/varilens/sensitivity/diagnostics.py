@@ -20,6 +20,8 @@ _MOST_PAIRS = 5
 _FEW_LEVELS = 8  # for a continuous input; cross-validation sees nothing between them
 _CHEQUERS = 0.82
 _MOST_STRAYS = 5
+_SHORTEST_CURVE = 17
+_PURE = 0.9  # of the power in one frequency; a triangular wave has 0.985
 
 
 def _threshold(tests: int, chance: float = _FALSE_ALARMS) -> float:
@@ -108,6 +110,22 @@ def one_at_a_time(X: FloatArray, inputs: Inputs) -> list[Finding]:
             "may be wrong",
         )
     ]
+
+
+def search_curves(X: FloatArray) -> IntArray | None:
+    """Each row's curve if this is a FAST design: a curve for each input, on which it is the fastest wave."""
+    count = X.shape[1]
+    if count < 2 or len(X) % count or len(X) < _SHORTEST_CURVE * count:
+        return None
+    for k, curve in enumerate(np.split(X, count)):
+        ranks = np.argsort(np.argsort(curve, axis=0), axis=0)
+        powers = np.abs(np.fft.rfft(ranks, axis=0)[1:]) ** 2
+        frequencies = powers.argmax(axis=0)
+        if (powers.max(axis=0) < _PURE * powers.sum(axis=0)).any() or np.sum(
+            frequencies >= frequencies[k]
+        ) > 1:
+            return None
+    return np.arange(count).repeat(len(X) // count)
 
 
 def plausible_range(column: FloatArray) -> tuple[float, float]:

@@ -10,7 +10,6 @@ from statistics import NormalDist
 import numpy as np
 
 from varilens._checks import FloatArray
-from varilens.sensitivity.extrapolation import Extrapolation
 from varilens.surrogates.chaos.fitting import Fit
 from varilens.surrogates.chaos.variances import Variances
 
@@ -28,16 +27,13 @@ class Uncertainty:
     """
     Args:
         randomness: Each input's sampling variance relative to independent draws; 0 if it was declared.
-
-    Attributes:
-        extrapolated: The share of the fit's variance that is in doubt because it comes from values more
-            extreme than any run's. Cross-validation cannot vouch for those.
+        extrapolated: The variance that is in doubt because it lies beyond the runs, as a share.
     """
 
-    def __init__(self, fit: Fit, randomness: FloatArray, extrapolation: Extrapolation, seed: int) -> None:
+    def __init__(self, fit: Fit, randomness: FloatArray, extrapolated: float, seed: int) -> None:
         self._fit, self._basis = fit, fit.basis
         self._point = Variances.of(self._basis, fit.expansion)
-        self.extrapolated = extrapolation.doubt(fit, self._point)
+        self._extrapolated = extrapolated
         rng = np.random.default_rng(seed)
         widening = np.sqrt(_CAUTION * max(fit.inflation, 1))
         self._deviations, betas, self._shifts = (widening * part for part in fit.deviations(_DRAWS, rng))
@@ -72,7 +68,7 @@ class Uncertainty:
         for name, (shift, square) in moments.items():
             centre = centres[name][..., 0]
             half = _score(confidence) * np.sqrt(np.maximum(square - shift**2, 0))
-            margin = np.abs(shift) + half + self.extrapolated
+            margin = np.abs(shift) + half + self._extrapolated
             low = centre - margin - missed * centre
             high = centre + margin + missed * (1 - centre)
             high[idle if centre.ndim == 1 else idle[:, None] | idle | np.eye(len(idle), dtype=bool)] = 0
@@ -83,7 +79,7 @@ class Uncertainty:
         """The mean output with each input at its column of ``grid``: (inputs, points), and its intervals."""
         basis, expansion = self._basis, self._fit.expansion
         values, alone = basis.values(grid), np.flatnonzero(expansion.terms[:, 1] == 0)
-        curves, halves = expansion.parts(basis, values)[:-1], []
+        curves, halves = expansion.main_effects(basis, values), []
         owners = basis.owners[expansion.terms[alone, 0]]
         for k in range(basis.inputs):
             own = alone[owners == k]
@@ -105,7 +101,7 @@ class Uncertainty:
             np.repeat(expansion.coefficients[~alone] ** 2, expansion.terms.shape[1]),
             len(basis.table),
         )
-        profiles = expansion.parts(basis, values)[:-1] ** 2
+        profiles = expansion.main_effects(basis, values) ** 2
         for k, own in enumerate(map(slice, basis.offsets, basis.offsets[1:])):
             profiles[k] += joint[own] @ values[own] ** 2
         spreads = profiles.std(axis=1) / (profiles.mean(axis=1) + 1e-300) * np.sqrt(randomness / len(runs))

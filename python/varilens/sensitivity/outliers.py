@@ -20,8 +20,8 @@ def fit_without_outliers(
 ) -> tuple[Fit, IntArray]:
     """A fit, and the rows that it left out as wild.
 
-    A row is wild if a fit to the others misses it by far more than any of them, unless that fit expects
-    an extreme value there: then it is the model's own tail.
+    A row is wild if a fit to the others misses it by far more than any of them, unless its value is
+    extreme and that fit expects so: then it is the model's own tail.
     """
     rows = np.arange(len(y))
     fit = fit_rows(rows)
@@ -30,12 +30,12 @@ def fit_without_outliers(
     suspects = np.union1d(_standing_out(np.abs(fit.errors)), _standing_out(distances))
     while len(suspects) and not is_constant(others := np.delete(y, suspects)):
         refit = fit_rows(np.delete(rows, suspects))
-        expected = refit.expansion.evaluate(refit.basis, refit.basis.values(X[suspects]))
+        expected = refit.expansion.at(refit.basis, X[suspects])
         misses = y[suspects] - expected
         low, high = np.quantile(others, [0.01, 0.99])
-        in_tail = np.where(misses > 0, expected > high, expected < low) & (
-            np.abs(misses) < 1e3 * np.ptp(others)
-        )
+        both = np.array([expected, y[suspects]])
+        extreme = (both > high).all(axis=0) | (both < low).all(axis=0)
+        in_tail = extreme & (np.abs(misses) < 1e3 * np.ptp(others))
         usual = np.maximum(
             np.abs(refit.errors).max(), refit.spread_at(X[suspects]) * np.sqrt(refit.inflation)
         )

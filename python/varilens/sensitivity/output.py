@@ -9,7 +9,7 @@ from varilens._checks import FloatArray, is_constant
 from varilens.indices.text import percent
 from varilens.inputs import Marginal
 from varilens.sensitivity import diagnostics, verdict
-from varilens.sensitivity.extrapolation import Extrapolation
+from varilens.sensitivity.extrapolation import doubtful_share
 from varilens.sensitivity.intervals import Uncertainty
 from varilens.sensitivity.outliers import fit_without_outliers
 from varilens.sensitivity.table import Table
@@ -47,7 +47,6 @@ class Analyst:
         self._tails = Tails(table.inputs, X, seed, table.unused)
         self._basis = self._tails.basis
         self._randomness = np.zeros(X.shape[1]) if table.declared else diagnostics.randomness(X)
-        self._extrapolation = Extrapolation(self._tails)
         self.grids = [
             marginal.ppf([0.5]) if k in table.unused else _grid(marginal)
             for k, marginal in enumerate(table.inputs.marginals)
@@ -72,7 +71,7 @@ class Analyst:
 
         def fit_rows(chosen: IntArray) -> Fit:
             return self._tails.fit(
-                table.X[rows[chosen]], y[rows[chosen]], table.sites[rows[chosen]], self._threads
+                table.X[rows[chosen]], y[rows[chosen]], table.batches[rows[chosen]], self._threads
             )
 
         fit, wild = fit_without_outliers(fit_rows, table.X[rows], y[rows])
@@ -130,17 +129,13 @@ class Analyst:
     def _described(
         self, fit: Fit, y: FloatArray, rows: IntArray, findings: list[Finding], shortage: str | None
     ) -> OutputAnalysis:
-        uncertainty, expansion = (
-            Uncertainty(fit, self._randomness, self._extrapolation, self._seed),
-            fit.expansion,
-        )
+        expansion, extrapolated = fit.expansion, doubtful_share(fit, self._tails)
+        uncertainty = Uncertainty(fit, self._randomness, extrapolated, self._seed)
         numbers: dict[str, Any] = uncertainty.indices(self._confidence)
         members = group_members(self._table.inputs)
         group_numbers = uncertainty.indices(self._confidence, members) if members else {}
         widest = max(np.diff(numbers[f"{name}_order_interval"]).max() for name in ("first", "total"))
-        text, bad = verdict.judge(
-            fit.unexplained, uncertainty.extrapolated, widest, [*self._table.findings, *findings]
-        )
+        text, bad = verdict.judge(fit.unexplained, extrapolated, widest, [*self._table.findings, *findings])
         text = shortage or text
         if text.startswith("Unreliable"):
             for found in (numbers, group_numbers):

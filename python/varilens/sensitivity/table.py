@@ -27,6 +27,7 @@ class Table:
     output_shape: tuple[int, ...]
     usable: NDArray[np.bool_]  # the rows whose inputs are in order; an output may still have failed
     sites: IntArray  # equal for replicates: rows that share their inputs
+    batches: IntArray  # equal for rows that are held out together: replicates, or the curves of a FAST design
     unused: list[int]  # inputs that are constant or only number the rows
     counters: list[int]  # the latter
     findings: list[Finding]
@@ -82,7 +83,12 @@ def prepare(
     design = points[usable][np.sort(np.unique(sites[usable], return_index=True)[1])]
     if declared:
         findings += diagnostics.contradictions(design, inputs)
-    findings += diagnostics.one_at_a_time(design, inputs) or diagnostics.dependences(design, inputs, unused)
+    # Along a curve the inputs vary together by design. What that hides shows when whole curves are held out.
+    curves = diagnostics.search_curves(np.delete(points, unused, axis=1))
+    if curves is None:
+        findings += diagnostics.one_at_a_time(design, inputs) or diagnostics.dependences(
+            design, inputs, unused
+        )
     return Table(
         inputs,
         declared,
@@ -92,6 +98,7 @@ def prepare(
         output_shape,
         usable,
         sites,
+        sites if curves is None else curves,
         unused,
         counters,
         findings,

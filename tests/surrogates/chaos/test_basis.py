@@ -7,6 +7,7 @@ import varilens as vl
 from varilens._core import chaos as kernels
 from varilens.surrogates import BayesianChaos
 from varilens.surrogates.chaos.basis import Basis
+from varilens.surrogates.chaos.expansion import Expansion
 
 DISTRIBUTIONS = [
     stats.uniform(2, 3),
@@ -67,15 +68,15 @@ def test_the_surrogate_alone():
 
 
 def test_kernels_refuse_indices_out_of_range():
-    values, one = np.ones((3, 5)), np.ones(1)
-    with pytest.raises(ValueError, match="factor is out of range"):
-        kernels.sum_terms(values, [[3]], one, [0], 1, 1)
-    with pytest.raises(ValueError, match="slot is out of range"):
-        kernels.sum_terms(values, [[1]], one, [1], 1, 1)
-    with pytest.raises(ValueError, match="weights need one column"):
-        kernels.symmetric_sums(values, np.ones((2, 3)))
-    basis = Basis.build(vl.Inputs([["a", "b"]]), 10)
+    basis, X = Basis.build(vl.Inputs([["a", "b"]]), 10), np.zeros((1, 1))
+    for factor in (0, 2):
+        with pytest.raises(ValueError, match="factor is out of range"):
+            Expansion(np.array([[factor, 0, 0, 0, 0, 0]]), np.ones(1), np.zeros(2)).at(basis, X)
+    with pytest.raises(ValueError, match="weights need a column"):
+        kernels.symmetric_sums(np.ones((3, 5)), np.ones((2, 3)))
+    with pytest.raises(ValueError, match="given values do not match"):
+        kernels.basis_values((basis.maps, basis.offsets, basis.table), X, [np.ones((1, 2))], 1)
     with pytest.raises(ValueError, match="code is out of range"):
         basis.values(np.array([[np.nan]]))
     with pytest.raises(ValueError, match="offsets do not match"):
-        kernels.basis_values(basis.maps, [1, 9], basis.table, np.zeros((1, 1)), 1)
+        kernels.basis_values((basis.maps, [1, 9], basis.table), X, [], 1)

@@ -71,7 +71,7 @@ def test_any_expansion(seed, groups):
     expansion = Expansion(terms, rng.normal(size=len(terms)), np.append([0, 0], rng.normal(size=4)), 3.0, 2.0)
 
     rules = [marginal.fine_rule() for marginal in inputs.marginals]
-    values = on_grid(lambda X: expansion.evaluate(basis, basis.values(X)), rules)
+    values = on_grid(lambda X: expansion.at(basis, X), rules)
     found = Variances.of(basis, expansion).shares(groups)
     for name, expected in by_definition(values, rules, groups or [[k] for k in range(5)]).items():
         assert_allclose(found[name][..., 0], expected, atol=1e-9, err_msg=name)

@@ -2,13 +2,13 @@
 
 They start as the polynomials up to degree 3, and go on in a bounded coordinate, so that kinks are resolved
 where the runs are rather than in the tails. A skewed or heavy-tailed input is first made more like a normal
-one. chaos.hpp gives the formulas. Where these run wild in a tail, those of ranked.py take their place.
+one. basis.hpp gives the formulas. Where these run wild in a tail, those of ranked.py take their place.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,17 +39,14 @@ class Basis:
 
     @classmethod
     def build(
-        cls, inputs: Inputs, runs: int, unused: Sequence[int] = (), growths: Mapping[int, int] | None = None
+        cls, inputs: Inputs, runs: int, unused: Sequence[int] = (), others: Mapping[int, Ranked] | None = None
     ) -> Self:
         """As many functions as ``runs`` could resolve. Constant and ``unused`` inputs get none.
 
-        The inputs in ``growths`` get functions of their rank.
+        The inputs in ``others`` get those functions in place of the usual ones.
         """
-        size = int(np.clip(min(2 * np.sqrt(runs), 2400 / len(inputs)), 12, 48))
-        ranked = [
-            Ranked.build(m, size, growths[k]) if growths and k in growths else None
-            for k, m in enumerate(inputs.marginals)
-        ]
+        size = function_count(inputs, runs)
+        ranked = [others.get(k) if others else None for k in range(len(inputs))]
         parts = []
         for k, (name, marginal) in enumerate(zip(inputs.names, inputs.marginals, strict=True)):
             if own := ranked[k]:
@@ -88,11 +85,17 @@ class Basis:
 
     def values(self, X: FloatArray, threads: int = 1) -> FloatArray:
         """(functions, points)"""
-        values = kernels.basis_values(self.maps, self.offsets, self.table, X, threads)
-        for k, own in enumerate(self.ranked):
-            if own:
-                values[self.offsets[k] : self.offsets[k + 1]] = own.values(X[:, k])
-        return values
+        return kernels.basis_values(*self.arguments(X), threads)
+
+    def arguments(self, X: FloatArray) -> tuple[Any, FloatArray, list[FloatArray | None]]:
+        """The basis and the points, as the kernels take them."""
+        given = [own.values(X[:, k]) if own else None for k, own in enumerate(self.ranked)]
+        return (self.maps, self.offsets, self.table), X, given
+
+
+def function_count(inputs: Inputs, runs: int) -> int:
+    """For each input."""
+    return int(np.clip(min(2 * np.sqrt(runs), 2400 / len(inputs)), 12, 48))
 
 
 _NO_FUNCTIONS = [_PLAIN, 0.0, 1.0, 0.0, 1.0, _KNEE, -1.0, 1.0], np.zeros((0, 1))

@@ -11,12 +11,10 @@ from varilens.indices import SobolResult
 from varilens.inputs import Inputs
 from varilens.surrogates.base import Surrogate
 from varilens.surrogates.chaos.basis import Basis
-from varilens.surrogates.chaos.expansion import Expansion
+from varilens.surrogates.chaos.expansion import Expansion, evaluate
 from varilens.surrogates.chaos.fitting import draw_seed
 from varilens.surrogates.chaos.tails import Tails
 from varilens.surrogates.chaos.variances import Variances, group_members
-
-_BLOCK_VALUES = 2**18  # of the basis, evaluated at once: they stay in cache
 
 
 class BayesianChaos(Surrogate):
@@ -107,19 +105,14 @@ class BayesianChaos(Surrogate):
             found = tails.fit(X, y, threads=max(threads // Y.shape[1], 1))
             return found.basis, found.expansion
 
-        with blas_threads(1):
+        with blas_threads(1, with_scipy=False):
             self._keep(for_each(fit, list(Y.T), threads))
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
+        if len(self.bases_) == 1:
+            return evaluate(self.bases_[0], self.expansions_, X, threads)
         Y = np.empty((len(X), len(self.expansions_)))
-        size = max(_BLOCK_VALUES // len(self.bases_[0].table), 256)
-
-        def predict(first: int) -> None:
-            for number, basis in enumerate(self.bases_):
-                values = basis.values(X[first : first + size])
-                for j, expansion in enumerate(self.expansions_):
-                    if self.basis_numbers_[j] == number:
-                        Y[first : first + size, j] = expansion.evaluate(basis, values)
-
-        for_each(predict, range(0, len(X), size), threads)
+        for number, basis in enumerate(self.bases_):
+            own = [j for j, each in enumerate(self.basis_numbers_) if each == number]
+            Y[:, own] = evaluate(basis, [self.expansions_[j] for j in own], X, threads)
         return Y

@@ -7,15 +7,19 @@ terms in input k alone, and e_m is the sum of all products of m different main e
 every interaction of a multiplicative model in a few numbers, and the terms correct it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from varilens._checks import FloatArray
 from varilens._core import chaos as kernels
+from varilens._execution import for_each
 from varilens.surrogates.chaos.basis import Basis, IntArray
 
 MAX_ORDER = 6  # the most inputs in one term
+_RANKED_ROWS = 4096  # NumPy forms all functions of a ranked input, at so many points at a time
 
 
 @dataclass(frozen=True)
@@ -30,14 +34,20 @@ class Expansion:
     def constant(cls, value: float) -> "Expansion":
         return cls(np.zeros((0, MAX_ORDER), np.int64), np.zeros(0), np.zeros(2), value, 0.0)
 
-    def parts(self, basis: Basis, values: FloatArray) -> FloatArray:
-        """Each main effect, and last the sum of the other terms, given the basis's values at some points."""
-        slots = np.where(self.terms[:, 1] == 0, basis.owners[self.terms[:, 0]], basis.inputs)
-        return kernels.sum_terms(values, self.terms, self.coefficients, slots, basis.inputs + 1, 1)
+    def at(self, basis: Basis, X: FloatArray) -> FloatArray:
+        return evaluate(basis, [self], X, 1)[:, 0]
 
-    def evaluate(self, basis: Basis, values: FloatArray) -> FloatArray:
-        parts = self.parts(basis, values)
-        total = parts.sum(axis=0)
-        if self.betas.any():
-            total += self.betas @ kernels.symmetric_sums(parts[:-1], self.betas[:, None])[0]
-        return self.mean + self.scale * total
+    def main_effects(self, basis: Basis, values: FloatArray) -> FloatArray:
+        """Each g_k, given the basis's values at some points."""
+        alone, weights = self.terms[:, 1] == 0, np.zeros(len(values))
+        weights[self.terms[alone, 0]] = self.coefficients[alone]
+        return np.array([weights[low:high] @ values[low:high] for low, high in pairwise(basis.offsets)])
+
+
+def evaluate(basis: Basis, expansions: Sequence[Expansion], X: FloatArray, threads: int) -> FloatArray:
+    """(points, expansions)"""
+    if len(X) > _RANKED_ROWS and any(basis.ranked):
+        parts = np.array_split(X, len(X) // _RANKED_ROWS + 1)
+        return np.vstack(for_each(lambda part: evaluate(basis, expansions, part, 1), parts, threads))
+    fields = [(one.terms, one.coefficients, one.betas, one.mean, one.scale) for one in expansions]
+    return kernels.evaluate(*basis.arguments(X), fields, threads)

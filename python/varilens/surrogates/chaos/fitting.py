@@ -1,9 +1,8 @@
 """Fits one output, and measures the fit's error on runs that had no part in any of its choices."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from varilens.surrogates.chaos.expansion import Expansion
 
 _BLOCK_ROWS = 8192  # the search sees at most so many runs, and the others are added as many at a time
 _LEAST_HELD_OUT = 60
+_MOST_OPTIMISM = 3
 _ROUNDS = 13
 _ROUNDS_PER_SHARE = 30  # after a fifth of the runs is put back, 6 more rounds
 
@@ -26,6 +26,7 @@ class Fit:
     X: FloatArray  # the runs, in a random order
     y: FloatArray
     errors: FloatArray  # each run's cross-validated error, in the order given
+    optimism: float  # the factor by which their squares exceed those of leaving one out
     inflation: float  # how much larger those errors are, in variance, than the posterior expects
     noise: float
     uncertain_variance: float  # the posterior's, summed over the terms
@@ -38,7 +39,9 @@ class Fit:
     @property
     def risk(self) -> float:
         """The squared error to expect over the whole distribution, also where there are no runs."""
-        return self.unexplained + max(self.inflation, 1) * self.uncertain_variance
+        # One far run among those held out can sway the optimism, which would then decide between fits.
+        steadied = self.unexplained / self.optimism * min(math.sqrt(self.optimism), _MOST_OPTIMISM)
+        return steadied + max(self.inflation, 1) * self.uncertain_variance
 
     def spread_at(self, X: FloatArray) -> FloatArray:
         """The standard deviation that the posterior expects of a new run at each row of X."""
@@ -53,47 +56,45 @@ class Fit:
 
 
 def fit_output(
-    basis: Basis, X: FloatArray, y: FloatArray, seed: int, sites: IntArray | None = None, threads: int = 1
+    basis: Basis, X: FloatArray, y: FloatArray, seed: int, batches: IntArray | None = None, threads: int = 1
 ) -> Fit:
-    """Fit a ``y`` that is not constant. Runs with the same number in ``sites`` are held out together.
+    """Fit a ``y`` that is not constant. Runs with the same number in ``batches`` are held out together.
 
     Leave-one-out errors flatter a model whose terms were chosen on all runs. So the search first goes
     without some runs, and the errors on those, against their leave-one-out errors, give the correction.
     """
     size = np.abs(y).max()  # dividing first keeps the squares finite
     mean, scale = size * np.mean(y / size), size * np.std(y / size)
-    order, places = _shuffled(X, y, sites, seed)
-    X, y = X[order], (y[order] - mean) / scale
-    folds = _folds(places)
-    head = min(folds[-1].stop + _BLOCK_ROWS, len(y))
-    values, rows = basis.values(X[:head], threads), np.arange(head)
+    order, folds = _arranged(X, y, batches, seed)
+    X, y, rows = X[order], (y[order] - mean) / scale, np.arange(len(y))
+    values = basis.values(X, threads) if len(y) <= _BLOCK_ROWS else None
 
-    def blocks(start: int) -> Iterator[tuple[FloatArray, FloatArray, IntArray]]:
-        for first in range(start, len(y), _BLOCK_ROWS):
-            some = slice(first, first + _BLOCK_ROWS)
-            yield basis.values(X[some], threads), y[some], np.arange(len(y[some]))
+    def sample(chosen: IntArray) -> tuple[FloatArray, FloatArray, IntArray]:
+        if values is not None:
+            return values, y, chosen
+        return basis.values(X[chosen], threads), y[chosen], rows[: len(chosen)]
 
-    misses = []
+    blocks, misses = np.split(rows, rows[_BLOCK_ROWS::_BLOCK_ROWS]), []
     for fold in folds:
         search = kernels.Search(basis.owners, basis.degrees)
-        search.improve(values, y[:head], np.delete(rows, fold)[:_BLOCK_ROWS], _ROUNDS, threads)
-        misses.append(y[fold] - Expansion(*search.summary()[:4]).evaluate(basis, values[:, fold]))
-    rounds = math.ceil(_ROUNDS_PER_SHARE * max(len(misses[-1]) / len(y), 0.1))
-    search.improve(values, y[:head], rows[:_BLOCK_ROWS], rounds, threads)
+        search.improve(*sample(np.delete(rows, fold)[:_BLOCK_ROWS]), _ROUNDS, threads)
+        misses.append(y[fold] - Expansion(*search.summary()[:4]).at(basis, X[fold]))
+    rounds = math.ceil(_ROUNDS_PER_SHARE * max(len(folds[-1]) / len(y), 0.1))
+    search.improve(*sample(blocks[0]), rounds, threads)
     search.conclude(threads)
-    for block in blocks(_BLOCK_ROWS):
-        search.add(*block, threads)
+    for block in blocks[1:]:
+        search.add(*sample(block), threads)
     search.solve(threads)
 
     terms, coefficients, betas, offset, noise, uncertain_variance = search.summary()
-    every = chain([(values, y[:head], rows)], blocks(head))
-    residuals, leverages = np.hstack([search.residuals(*block, threads) for block in every])
+    residuals, leverages = np.hstack([search.residuals(*sample(block), threads) for block in blocks])
     free = np.maximum(1 - leverages, 1e-9)
     errors = residuals / free
     optimism = np.sum(np.concatenate(misses) ** 2) / (
         sum(errors[fold] @ errors[fold] for fold in folds) + 1e-300
     )
-    errors *= math.sqrt(max(optimism, 1))
+    optimism = max(float(optimism), 1)
+    errors *= math.sqrt(optimism)
     standard = Expansion(terms, coefficients, betas, offset)
     expansion = replace(standard, mean=float(mean + scale * offset), scale=float(scale))
     inflation = float(np.mean(errors**2 * free) / noise)
@@ -104,6 +105,7 @@ def fit_output(
         X,
         y,
         errors[np.argsort(order)],
+        optimism,
         inflation,
         noise,
         uncertain_variance,
@@ -111,15 +113,18 @@ def fit_output(
     )
 
 
-def _shuffled(X: FloatArray, y: FloatArray, sites: IntArray | None, seed: int) -> tuple[IntArray, IntArray]:
-    """A random order of the runs that owes nothing to the given one, and their sites' ascending places."""
-    order = np.argsort(y)
+def _arranged(
+    X: FloatArray, y: FloatArray, batches: IntArray | None, seed: int
+) -> tuple[IntArray, list[IntArray]]:
+    """A random order of the runs that owes nothing to the given one, and folds of places in that order."""
+    order, rng = np.argsort(y), np.random.default_rng(seed)
     if not np.diff(y[order]).all():
         order = np.lexsort((*X.T, y))
-    sites = np.arange(len(y)) if sites is None else sites[order]
-    places = np.random.default_rng(seed).permutation(sites.max() + 1)[sites]
-    shuffled = np.argsort(places, kind="stable")
-    return order[shuffled], places[shuffled]
+    batches = np.arange(len(y)) if batches is None else batches[order]
+    places = rng.permutation(batches.max() + 1)[batches]
+    shuffled = rng.permutation(len(y))
+    by_place = np.argsort(places[shuffled], kind="stable")
+    return order[shuffled], [by_place[fold] for fold in _folds(np.sort(places))]
 
 
 def _folds(places: IntArray) -> list[slice]:

@@ -3,7 +3,6 @@
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from varilens._checks import FloatArray
 from varilens._core import chaos as kernels
@@ -17,12 +16,11 @@ def group_members(inputs: Inputs) -> list[list[int]]:
     return [[inputs.names.index(name) for name in members] for members in inputs.groups.values()]
 
 
-def membership(labels: IntArray, count: int) -> sparse.csr_array:
+def membership(labels: IntArray, count: int) -> FloatArray:
     """A (count, rows) matrix with a 1 wherever a row of ``labels`` holds that label; ``count`` means none."""
-    rows, columns = np.nonzero(labels < count)
-    matrix = sparse.csr_array((np.ones(len(rows)), (labels[rows, columns], rows)), shape=(count, len(labels)))
-    matrix.data[:] = 1
-    return matrix
+    matrix = np.zeros((count + 1, len(labels)))
+    matrix[labels.T, np.arange(len(labels))] = 1
+    return matrix[:-1]
 
 
 class Variances:

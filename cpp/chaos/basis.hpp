@@ -1,10 +1,10 @@
-// The loops over points of an expansion in products of orthonormal functions of one input each.
-// Every result has a row for each function and a column for each point.
+// The orthonormal functions of each input, and expansions in their products, at many points.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
+#include "chaos/model.hpp"
 #include "common/execution.hpp"
 #include "common/views.hpp"
 
@@ -25,14 +25,22 @@ struct Basis {
   MatrixView<const double> table;
 };
 
-void basis_values(const Basis& basis, MatrixView<const double> points, MatrixView<double> values,
-                  Execution& execution);
+// Each point is a row of X. An input's functions may come ready: `given` is empty, or has for each input
+// either no data or a row for each function and a column for each point.
+struct Points {
+  MatrixView<const double> X;
+  std::span<const MatrixView<const double>> given;
+};
 
-// Adds to row slots[p] of `sums`, first cleared, weights[p] times the product of the rows of `values` that
-// terms.row(p) lists. A list ends at its first 0.
-void sum_terms(MatrixView<const double> values, MatrixView<const std::int64_t> terms,
-               std::span<const double> weights, std::span<const std::int64_t> slots, MatrixView<double> sums,
-               Execution& execution);
+// A row for each function and a column for each point.
+void basis_values(const Basis& basis, const Points& points, MatrixView<double> values, Execution& execution);
+
+// From a row for each.
+std::vector<Term> terms_of(MatrixView<const std::int64_t> rows);
+
+// A row for each point and a column for each expansion. Functions above those in use are not formed.
+void evaluate(const Basis& basis, const Points& points, std::span<const Expansion> expansions,
+              MatrixView<double> results, Execution& execution);
 
 // Row m of `sums` is e_m, the sum of the products of every m different rows of `factors`. Row k of `slopes`
 // is the derivative of sum_m weights.row(m) e_m by factor k.
