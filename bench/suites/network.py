@@ -1,12 +1,14 @@
 """ReLUNetwork beside a Numba training loop, and NumPy's matrix products."""
 
 import timeit
+from functools import partial
 
 import numba
 import numpy as np
 
 import varilens as vl
 from harness import Comparison
+from suites._network import numpy_predictor
 
 
 def numba_training(sizes, constant_sizes):
@@ -88,21 +90,12 @@ def training(inputs, hidden, outputs, epochs):
 def prediction(inputs, hidden, outputs, points, threads):
     X, Y = runs(inputs, outputs, max(points, 100))
     network = vl.ReLUNetwork(hidden, 1, random_state=0, threads=threads).fit(X[:100], Y[:100])
-    (B, b), (C, c) = ((layer[:-1], layer[-1]) for layer in network.layers_)
     X = X[:points]
-
-    def with_numpy():
-        h = X @ B
-        h += b
-        y = np.maximum(h, 0, out=h) @ C
-        y += c
-        return y
-
     return Comparison(
         f"Network predict, {inputs}-{hidden}-{outputs}, {points:,} at a time",
         lambda: network.predict(X),
         "NumPy",
-        with_numpy,
+        partial(numpy_predictor(network), X),
         lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-12),
         points,
     )

@@ -79,7 +79,7 @@ def comparisons(threads):
         yield Comparison(f"Spectrum fit, {runs} runs, {count} eigenvalues", ours, "NumPy", peer, fits_as_well)
     surrogate = ours()
     agree, predict = partial(np.testing.assert_allclose, rtol=1e-10), numpy_predictor(surrogate)
-    for points in (1, 1000, 20_000):
+    for points in (1, 1000, 100_000):
         X = sides.sample(points, random_state=1)
         work = f"Spectrum predict, {count} eigenvalues, {points:,} at a time"
         yield Comparison(work, partial(surrogate.predict, X), "NumPy", partial(predict, X), agree, points)

@@ -10,6 +10,7 @@ from sklearn.metrics import r2_score
 
 import varilens as vl
 from harness import Comparison
+from suites._network import numpy_predictor
 from suites.sparse_grid import Case, agree
 
 
@@ -39,12 +40,12 @@ def scoring(points, threads):
     X = np.random.default_rng(0).random((points, 16))
     Y = np.abs(X[:, :9] - X[:, 7:])
     network = vl.ReLUNetwork(64, 20, random_state=0, threads=threads).fit(X[:100], Y[:100])
-    (B, b), (C, c) = ((layer[:-1], layer[-1]) for layer in network.layers_)
+    predict = numpy_predictor(network)
     return Comparison(
         f"score, network 16-64-9, {points:,} points",
         lambda: network.score(X, Y),
         "NumPy and scikit-learn",
-        lambda: r2_score(Y, np.maximum(X @ B + b, 0) @ C + c),
+        lambda: r2_score(Y, predict(X)),
         np.testing.assert_allclose,
     )
 

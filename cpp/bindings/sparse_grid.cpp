@@ -59,22 +59,22 @@ Array<double> at_points(const BasisArrays& arrays, const Array<double>& coeffici
                  });
 }
 
-Array<double> surpluses_of(BasisArrays& arrays, const Array<double>& values, int threads) {
-  return by_rows(arrays, values, matrix_view(values).cols, threads,
+Array<double> surpluses_of(BasisArrays& arrays, const Array<double>& values) {
+  return by_rows(arrays, values, matrix_view(values).cols, 1,
                  [&lines = arrays.lines()](const Basis& basis, auto rows, auto result, Execution& execution) {
                    hierarchize(basis, lines, rows, result, execution);
                  });
 }
 
 py::tuple orthonormal(BasisArrays& arrays, const Array<double>& centres, const Array<double>& surpluses,
-                      const Array<double>& weights, int threads) {
+                      const Array<double>& weights) {
   Array<double> units(matrix_view(surpluses).cols);
   const auto kernel = [&lines = arrays.lines(), recurrence = vector_view(centres),
                        kept = vector_view(weights), own = output_vector(units)](
                           const Basis& basis, auto rows, auto result, Execution& execution) {
     orthonormalize(basis, lines, recurrence, rows, kept, result, own, execution);
   };
-  return py::make_tuple(by_rows(arrays, surpluses, units.size(), threads, kernel), units);
+  return py::make_tuple(by_rows(arrays, surpluses, units.size(), 1, kernel), units);
 }
 
 py::tuple as_arrays(OwnedTree tree) {

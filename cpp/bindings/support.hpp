@@ -100,7 +100,11 @@ struct pybind11::detail::pyobject_caster<varilens::bindings::Array<T>> {
     if (type::check_(source) && check_flags(source.ptr(), npy_api::NPY_ARRAY_ALIGNED_)) {
       value = reinterpret_borrow<type>(source);
     } else if (convert) {
-      value = type::ensure(source);
+      try {
+        value = type(reinterpret_borrow<object>(source));
+      } catch (const error_already_set& error) {
+        if (error.matches(PyExc_MemoryError)) throw;
+      }
     }
     return static_cast<bool>(value);
   }

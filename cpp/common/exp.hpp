@@ -19,7 +19,7 @@ namespace exp_detail {
 template <int Shift, int Count>
 [[gnu::always_inline]] inline std::pair<Packs<Count>, Packs<Count>> scale_and_rest(Packs<Count> x) {
   using V = Packs<Count>;
-  x = V::zip(lane_min<Lanes>, V(held(1024 - Shift)), lane_max(held(-1023 - Shift), x));
+  x = V::zip(lane_min<Lanes>, V(held(1024.0 - Shift)), lane_max(held(-1023.0 - Shift), x));
   // Adding this rounds to a whole number, and leaves that, with the exponent's bias, in the low bits.
   const V rounder = held(0x1.8p52 + 1023 + Shift), shifted = x + rounder;
   const auto power = [](Lanes bits) {
@@ -68,7 +68,8 @@ template <int Count>
   constexpr double sextic[] = {-3.132121722380738, 85.93348085869502,  655.513437791652,
                                3513.945785100572,  43828.899935154484, 231178.90229852498};
   const auto [scale, r] = scale_and_rest<-31>(x);
-  return monic(quintic, r) * scale * monic(sextic, r);
+  const auto longer = monic(sextic, r), shorter = monic(quintic, r);
+  return longer * scale * shorter;
 #endif
 }
 

@@ -13,6 +13,7 @@ namespace varilens {
 // A constant that stays in a register. One that GCC can see, it reads from memory again for every pack, and
 // takes the maximum with by a comparison and a blend.
 template <class P>
+  requires(sizeof(P) == register_bytes)
 P held(P constant) {
 #if defined(__x86_64__)
   asm volatile("" : "+v"(constant));

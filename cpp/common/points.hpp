@@ -105,6 +105,10 @@ void map_panels(MatrixView<const double> X, MatrixView<double> Y, Index scratch_
     const Index end = std::min(X.rows, (task + 1) * task_rows);
     for (Index first = task * task_rows; first < end; first += Panel::points) {
       read_points(X, first, x);
+      // The next points arrive from memory while these are worked on.
+      const Index ahead = std::min({(first + 2 * Index{Panel::points}) * X.cols, X.rows * X.cols,
+                                    (first + Panel::points) * X.cols + 1024});
+      for (Index i = (first + Panel::points) * X.cols; i < ahead; i += 8) __builtin_prefetch(X.data + i);
       function(x, y, y + Y.cols);
       points_detail::write_points(y, Y, first);
     }

@@ -14,41 +14,56 @@ namespace varilens::elm {
 
 using std::numbers::log2e;
 
-// Only the nonzero weights. Neurons with equally many come together, so that branches are predictable.
+// Neurons whose sums share the registers. Both arrangements start at a whole tile, and fill whole tiles.
+inline constexpr Index tile = 4;
+
+// Sets each sum of a tile to sum(t), unrolled so that they stay in registers.
+template <class Sum>
+[[gnu::always_inline]] inline void set_tile(Panel* sums, const Sum& sum) {
+#pragma GCC unroll 8
+  for (Index t = 0; t < tile; ++t) sums[t] = sum(t);
+}
+
+// Only the nonzero weights. Neurons are sorted by how many they have, so that a tile's need little padding.
 class SparseExponents {
  public:
-  explicit SparseExponents(const Layer& layer) : order_(layer.weights.cols), starts_{0} {
-    std::vector<Index> counts(order_.size());
-    for (Index k = 0; k < layer.weights.rows; ++k) {
-      for (Index j = 0; j < layer.weights.cols; ++j)
-        counts[j] += static_cast<Index>(layer.weights(k, j) != 0);
+  explicit SparseExponents(const Layer& layer)
+      : inputs_(layer.weights.rows), order_(layer.weights.cols), starts_{0} {
+    const Index neurons = layer.weights.cols;
+    std::vector<Index> counts(neurons);
+    for (Index k = 0; k < inputs_; ++k) {
+      for (Index j = 0; j < neurons; ++j) counts[j] += static_cast<Index>(layer.weights(k, j) != 0);
     }
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, {}, [&](Index j) { return counts[j]; });
-    terms_.resize(std::reduce(counts.begin(), counts.end()) + 1);
-    Index end = 0;
-    for (const Index j : order_) {
-      for (Index k = 0; k < layer.weights.rows; ++k) {
-        terms_[end] = {k, layer.weights(k, j)};
-        end += static_cast<Index>(layer.weights(k, j) != 0);
+    for (Index first = 0; first < neurons; first += tile) {
+      starts_.push_back(starts_.back() + tile * (1 + counts[order_[std::min(first + tile, neurons) - 1]]));
+    }
+    terms_.resize(starts_.back(), {inputs_, 0});
+    for (Index place = 0; place < neurons; ++place) {
+      const Index j = order_[place];
+      Term* own = &terms_[starts_[place / tile] + place % tile];
+      own->weight = layer.biases[j] * log2e;
+      for (Index k = 0, found = 0; found < counts[j]; ++k) {
+        own[(found + 1) * tile] = {k, layer.weights(k, j)};  // a zero is overwritten, which spares a branch
+        found += static_cast<Index>(layer.weights(k, j) != 0);
       }
-      starts_.push_back(end);
-      biases_.push_back(layer.biases[j] * log2e);
     }
   }
 
   Index neuron_at(Index place) const { return order_[place]; }
 
-  void prepare(Panel*) const {}
+  void prepare(Panel* u) const { u[inputs_] = 0.0; }
 
   void evaluate(Index first, Index count, const Panel* u, Panel* exponents) const {
-    const Term* term = &terms_[starts_[first]];
-    for (Index j = 0; j < count; ++j) {
-      Panel sum = biases_[first + j];
-      for (const Term* end = &terms_[starts_[first + j + 1]]; term < end; ++term) {
-        sum = sum + term->weight * u[term->input];
+    for (const Index* start = &starts_[first / tile]; count > 0; ++start, count -= tile, exponents += tile) {
+      const Term *terms = terms_.data() + start[0], *end = terms_.data() + start[1];
+      Panel sums[tile];
+      set_tile(sums, [&](Index t) { return terms[t].weight; });
+      for (terms += tile; terms < end; terms += tile) {
+        set_tile(sums, [&](Index t) { return sums[t] + terms[t].weight * u[terms[t].input]; });
       }
-      exponents[j] = sum;
+      set_tile(exponents, [&](Index t) { return sums[t]; });
     }
   }
 
@@ -58,9 +73,9 @@ class SparseExponents {
     double weight;
   };
 
+  Index inputs_;
   std::vector<Index> order_, starts_;
-  std::vector<Term> terms_;
-  std::vector<double> biases_;
+  std::vector<Term> terms_;  // for each tile, a row of biases and then the rows of its weights
 };
 
 // All the weights. Where a core has adders beside its multipliers, two inputs of every three go through
@@ -68,8 +83,6 @@ class SparseExponents {
 // Centring the points keeps that as accurate as the plain sum.
 class DenseExponents {
  public:
-  static constexpr Index tile = 4;  // neurons whose sums share the registers
-
   explicit DenseExponents(const Layer& layer)
       : inputs_(layer.weights.rows),
         paired_(has_own_adders() ? inputs_ / 3 * 3 : 0),
@@ -96,26 +109,20 @@ class DenseExponents {
     for (Index k = 0; k < paired_; k += 3) u[inputs_] = u[inputs_] + u[k] * u[k + 1];
   }
 
-  // It starts at a whole tile, and fills whole tiles.
   void evaluate(Index first, Index count, const Panel* u, Panel* exponents) const {
     const Index inputs = inputs_, paired = paired_;
     const double* w = &tiles_[first * (inputs + 1)];
     for (Index j = 0; j < count; j += tile) {
       Panel sums[tile];
-      const auto each = [&](const auto& sum) {
-#pragma GCC unroll 8
-        for (Index t = 0; t < tile; ++t) sums[t] = sum(t);
-      };
-      each([&](Index t) { return w[t] - u[inputs]; });
+      set_tile(sums, [&](Index t) { return w[t] - u[inputs]; });
       w += tile;
       Index k = 0;
       for (; k < paired; k += 3, w += 3 * tile) {
-        each([&](Index t) { return sums[t] + (w[t] + u[k + 1]) * (w[tile + t] + u[k]); });
-        each([&](Index t) { return sums[t] + w[2 * tile + t] * u[k + 2]; });
+        set_tile(sums, [&](Index t) { return sums[t] + (w[t] + u[k + 1]) * (w[tile + t] + u[k]); });
+        set_tile(sums, [&](Index t) { return sums[t] + w[2 * tile + t] * u[k + 2]; });
       }
-      for (; k < inputs; ++k, w += tile) each([&](Index t) { return sums[t] + w[t] * u[k]; });
-#pragma GCC unroll 8
-      for (Index t = 0; t < tile; ++t) exponents[j + t] = sums[t];
+      for (; k < inputs; ++k, w += tile) set_tile(sums, [&](Index t) { return sums[t] + w[t] * u[k]; });
+      set_tile(exponents + j, [&](Index t) { return sums[t]; });
     }
   }
 

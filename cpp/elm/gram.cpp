@@ -6,6 +6,7 @@
 #include "common/buffer.hpp"
 #include "common/exp.hpp"
 #include "common/panel.hpp"
+#include "common/share_out.hpp"
 #include "elm/neurons.hpp"
 
 namespace varilens::elm {
@@ -62,21 +63,21 @@ void gram(const Layer& layer, MatrixView<const double> X, MatrixView<const doubl
 
   for (Index begin = 0; begin < X.rows; begin += chunk_rows) {
     const Index rows = std::min(chunk_rows, X.rows - begin);
-    Execution alone;
-    Execution& team = rows * neurons * neurons > 20'000'000 ? execution : alone;
     execution.checkpoint();
-    team.parallel_for(ceil_div(rows, strip_rows), [&](Index task, int) {
-      const Index first = task * strip_rows, count = std::min(strip_rows, rows - first);
-      std::vector<double> u(X.cols * count);
-      for (Index i = 0; i < count; ++i) {
-        for (Index k = 0; k < X.cols; ++k) u[k * count + i] = layer.scaled(k, X(begin + first + i, k));
-      }
-      for (Index p = 0; p < panels; ++p) {
-        columns[p].fill({u.data(), X.cols, count}, Y.middle_rows(begin + first, count),
-                        &values[p * stride + first]);
-      }
-    });
-    team.parallel_for(panels, [&](Index task, int) {
+    share_out(execution, ceil_div(rows, strip_rows), rows * neurons * (2 * X.cols + 30),
+              [&](Index task, int) {
+                const Index first = task * strip_rows, count = std::min(strip_rows, rows - first);
+                std::vector<double> u(X.cols * count);
+                for (Index i = 0; i < count; ++i) {
+                  for (Index k = 0; k < X.cols; ++k)
+                    u[k * count + i] = layer.scaled(k, X(begin + first + i, k));
+                }
+                for (Index p = 0; p < panels; ++p) {
+                  columns[p].fill({u.data(), X.cols, count}, Y.middle_rows(begin + first, count),
+                                  &values[p * stride + first]);
+                }
+              });
+    share_out(execution, panels, rows * neurons * products.rows, [&](Index task, int) {
       const Index p = panels - 1 - task;  // the longest first
       for (Index q = 0; q <= p && q * width < neurons; ++q) {
         Panel sums[width];

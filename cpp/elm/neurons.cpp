@@ -6,6 +6,7 @@
 
 #include "common/exp.hpp"
 #include "common/points.hpp"
+#include "common/share_out.hpp"
 #include "elm/exponents.hpp"
 
 namespace varilens::elm {
@@ -91,29 +92,30 @@ void activate(const Layer& layer, MatrixView<const double> X, MatrixView<double>
   layer.check(X);
   require(values.rows == layer.weights.cols && values.cols == X.rows, "the values have the wrong shape");
   constexpr Index task_rows = Index{8} * Panel::points;  // enough to write each neuron's values in long runs
-  constexpr Index tile = DenseExponents::tile;
   with_exponents(layer, [&](const auto& exponents) {
-    execution.parallel_for(ceil_div(X.rows, task_rows), [&](Index task, int) {
-      const Index begin = task * task_rows, end = std::min(begin + task_rows, X.rows), stride = X.cols + 1;
-      std::vector<Panel> inputs(task_rows / Panel::points * stride);
-      Panel* u = inputs.data();
-      for (Index i = begin; i < end; i += Panel::points, u += stride) {
-        read_points(X, i, u);
-        scale_inputs(layer, u, u);
-        exponents.prepare(u);
-      }
-      for (Index first = 0; first < values.rows; first += tile) {
-        const Index count = std::min(tile, values.rows - first);
-        u = inputs.data();
-        for (Index i = begin; i < end; i += Panel::points, u += stride) {
-          Panel sums[tile];
-          exponents.evaluate(first, count, u, sums);
-          exponentiate(sums, count, [&](Index j, const Panel& value) {
-            value.write(&values(exponents.neuron_at(first + j), i), end - i);
-          });
-        }
-      }
-    });
+    share_out(execution, ceil_div(X.rows, task_rows), X.rows * values.rows * (2 * X.cols + 30),
+              [&](Index task, int) {
+                const Index begin = task * task_rows, end = std::min(begin + task_rows, X.rows),
+                            stride = X.cols + 1;
+                std::vector<Panel> inputs(task_rows / Panel::points * stride);
+                Panel* u = inputs.data();
+                for (Index i = begin; i < end; i += Panel::points, u += stride) {
+                  read_points(X, i, u);
+                  scale_inputs(layer, u, u);
+                  exponents.prepare(u);
+                }
+                for (Index first = 0; first < values.rows; first += tile) {
+                  const Index count = std::min(tile, values.rows - first);
+                  u = inputs.data();
+                  for (Index i = begin; i < end; i += Panel::points, u += stride) {
+                    Panel sums[tile];
+                    exponents.evaluate(first, count, u, sums);
+                    exponentiate(sums, count, [&](Index j, const Panel& value) {
+                      value.write(&values(exponents.neuron_at(first + j), i), end - i);
+                    });
+                  }
+                }
+              });
   });
 }
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "common/share_out.hpp"
 #include "elm/double_double.hpp"
 
 namespace varilens::elm {
@@ -113,7 +114,8 @@ void total_variances(MatrixView<const double> factors, std::span<const std::int6
   const Index count = variances.rows * variances.cols;
   std::vector<std::vector<DoubleDouble>> sums(std::min<Index>(execution.threads(), blocks),
                                               std::vector<DoubleDouble>(count));
-  execution.parallel_for(blocks, [&](Index task, int worker) {
+  const Index operations = factors.rows * factors.rows * (factors.cols + count) * (extended ? 8 : 1);
+  share_out(execution, blocks, operations, [&](Index task, int worker) {
     const Index first = (blocks - 1 - task) * width;  // the longest first
     if (extended) {
       add_block<DoubleDouble, 2>(factors, ends, coefficients, first, sums[worker]);

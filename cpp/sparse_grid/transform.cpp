@@ -28,11 +28,11 @@ struct Column {
 // The same for several outputs, in place: loops run along the outputs.
 struct Rows {
   double* data;
-  Index stride, cols;
+  Index cols;
   const Id* members;
   Index length;
 
-  double* row(Index i) const { return data + members[i] * stride; }
+  double* row(Index i) const { return data + members[i] * cols; }
 
   void settle(Index i, double weight, double scale) const {
     const double* before = row(i - 1);
@@ -50,29 +50,23 @@ struct Rows {
   }
 };
 
-// Calls fill(row, first_column, columns) for each row of `values`. Then calls transform(first_factor, line,
-// scratch) on each line, with two numbers a member in scratch.
-template <class Fill, class Transform>
-void sweep(const Lines& all, MatrixView<double> values, Execution& execution, const Fill& fill,
-           const Transform& transform) {
-  const Index width = std::max<Index>(ceil_div(values.cols, execution.threads()), 64);
-  execution.parallel_for(ceil_div(values.cols, width), [&](Index task, int) {
-    const Index first = task * width, cols = std::min(width, values.cols - first);
-    for (Index i = 0; i < values.rows; ++i) fill(i, first, cols);
-    std::vector<double> column(all.longest), scratch(2 * all.longest);
-    const Id* members = all.members.data();
-    for (const auto [first_factor, length] : all.lines) {
-      if (length * cols > 1 << 14) execution.checkpoint();
-      if (cols == 1) {
-        for (Index i = 0; i < length; ++i) column[i] = values(members[i], first);
-        transform(first_factor, Column{column.data(), length}, scratch.data());
-        for (Index i = 0; i < length; ++i) values(members[i], first) = column[i];
-      } else {
-        transform(first_factor, Rows{&values(0, first), values.cols, cols, members, length}, scratch.data());
-      }
-      members += length;
+// Calls transform(first_factor, line, scratch) on each line, with two numbers a member in scratch. Memory
+// sets the pace, and a second thread only slows it.
+template <class Transform>
+void sweep(const Lines& all, MatrixView<double> values, Execution& execution, const Transform& transform) {
+  std::vector<double> column(all.longest), scratch(2 * static_cast<std::size_t>(all.longest));
+  const Id* members = all.members.data();
+  for (const auto [first_factor, length] : all.lines) {
+    if (length * values.cols > 1 << 14) execution.checkpoint();
+    if (values.cols == 1) {
+      for (Index i = 0; i < length; ++i) column[i] = values.data[members[i]];
+      transform(first_factor, Column{column.data(), length}, scratch.data());
+      for (Index i = 0; i < length; ++i) values.data[members[i]] = column[i];
+    } else {
+      transform(first_factor, Rows{values.data, values.cols, members, length}, scratch.data());
     }
-  });
+    members += length;
+  }
 }
 
 }  // namespace
@@ -81,10 +75,8 @@ void hierarchize(const Basis& basis, const Lines& lines, MatrixView<const double
                  MatrixView<double> surpluses, Execution& execution) {
   basis.check(values.rows);
   require(surpluses.rows == values.rows && surpluses.cols == values.cols, "the results have the wrong shape");
-  const auto copy = [&](Index i, Index first, Index cols) {
-    std::copy_n(&values(i, first), cols, &surpluses(i, first));
-  };
-  sweep(lines, surpluses, execution, copy, [&](Id first_factor, const auto& line, double* newton) {
+  std::copy_n(values.data, values.rows * values.cols, surpluses.data);
+  sweep(lines, surpluses, execution, [&](Id first_factor, const auto& line, double* newton) {
     const double* knots = &basis.knots[first_factor];
     std::fill_n(newton, line.length, 1.0);
     // Forward substitution, in which newton[i] = N_j(knot_i) is column j of the matrix.
@@ -115,13 +107,13 @@ void orthonormalize(const Basis& basis, const Lines& lines, std::span<const doub
     units[j] = std::ldexp(1.0, std::ilogb(inverses[j]));
     inverses[j] = 1 / units[j];
   }
-  const auto weigh = [&](Index i, Index first, Index cols) {
-    for (Index j = first; j < first + cols; ++j)
+  for (Index i = 0; i < surpluses.rows; ++i) {
+    for (Index j = 0; j < surpluses.cols; ++j)
       coefficients(i, j) = weights[i] * inverses[j] * surpluses(i, j);
-  };
+  }
   std::vector<double> spreads(basis.scales.size());
   std::ranges::transform(basis.scales, spreads.begin(), [](double scale) { return 1 / scale; });
-  sweep(lines, coefficients, execution, weigh, [&](Id first_factor, const auto& line, double* newton) {
+  sweep(lines, coefficients, execution, [&](Id first_factor, const auto& line, double* newton) {
     const double* centre = &centres[first_factor];
     const double* spread = &spreads[first_factor];
     double* next = newton + line.length;

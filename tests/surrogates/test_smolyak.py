@@ -313,7 +313,11 @@ def test_kernels_survive_any_tree(members):
     for call, shape in [
         (lambda: basis.evaluate(values, X, 1), (33, 2)),
         (lambda: basis.differentiate(values, X, 1), (33, 4)),
-        (lambda: basis.hierarchize(values, 1), values.shape),
+        (lambda: basis.hierarchize(values), values.shape),
+        (lambda: basis.orthonormalize(np.ones(6), values, values[:, 0])[0], values.shape),
+        (lambda: basis.sum_by_group([1, 0], 2, values, True)[3], (4, 2)),
+        (lambda: basis.sum_over_factors(np.ones(6)), (len(values),)),
+        (lambda: basis.refined_indices([0, 1, 1, 2, 0, 1], values[:, 0], [1, 0], 5)[:2], (2,)),
         (lambda: basis.locate([1, 1], X)[0], (33,)),
     ]:
         try:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from varilens._checks import FloatArray, whole_number
-from varilens._execution import thread_count
 from varilens.indices import SobolResult
 from varilens.inputs import Inputs
 from varilens.inputs.collection import require_inputs
@@ -37,7 +36,7 @@ class Smolyak(Surrogate):
             with a row of levels for each.
         rule: "auto" gives an input that fills a bounded range Clenshaw-Curtis nodes (1, 3, 5, 9, 17...)
             and any other weighted Leja nodes (1, 3, 5, 7...). "leja" gives all one more Leja node a level.
-        threads: None means all cores.
+        threads: For `predict` and `gradient`; None means all cores.
 
     Attributes:
         surpluses_: The interpolant's coefficients in Newton's form: (nodes, outputs).
@@ -167,14 +166,14 @@ class Smolyak(Surrogate):
         if rows.min() < 0:
             raise ValueError(_describe_missing(basis.nodes(), rows < 0, self.inputs))
         in_order = np.array_equal(rows, np.arange(len(Y)))
-        self.surpluses_ = basis.hierarchize(Y if in_order else Y[rows], thread_count(self.threads))
+        self.surpluses_ = basis.hierarchize(Y if in_order else Y[rows])
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         return self.grid_.basis.evaluate(self.surpluses_, X, threads)
 
     def _terms(self, kept: NDArray[np.bool_] | None = None) -> Terms:
         self._require_fitted()
-        return Terms(self.grid_, self.surpluses_, thread_count(self.threads), kept)
+        return Terms(self.grid_, self.surpluses_, kept)
 
     def _grid(self) -> Grid:
         """The grid that the arguments describe. It is built again only if one of them was replaced."""

@@ -189,8 +189,7 @@ class ELM(Surrogate):
         )
 
     def _output_labels(self) -> list[str]:
-        numbered = numbered_outputs(self.output_shape_)
-        return self.output_names_ or numbered
+        return self.output_names_ or numbered_outputs(self.output_shape_)
 
     def _doubts(self, variance_ratios: FloatArray) -> list[str]:
         """Warnings, from each output's closed-form variance over that of its runs."""

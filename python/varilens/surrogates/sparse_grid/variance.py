@@ -18,9 +18,9 @@ UNSETTLED = 0.1  # as a share of variance
 class Terms:
     """An interpolant in the orthonormal polynomials of its inputs, or just the ``kept`` part of it."""
 
-    def __init__(self, grid: Grid, surpluses: FloatArray, threads: int, kept: Any = None) -> None:
+    def __init__(self, grid: Grid, surpluses: FloatArray, kept: Any = None) -> None:
         self._grid, weights = grid, np.ones(len(grid)) if kept is None else kept
-        terms, units = grid.basis.orthonormalize(grid.centres, surpluses, weights, threads)
+        terms, units = grid.basis.orthonormalize(grid.centres, surpluses, weights)
         mean, terms[0] = terms[0].copy(), 0
         self._squares = np.square(terms, out=terms)
         whole = np.einsum("ij->j", self._squares)

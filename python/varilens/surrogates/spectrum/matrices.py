@@ -29,9 +29,11 @@ class Block:
     logarithmic: bool
     errors: FloatArray  # for each wanted eigenvalue, the root mean square on held-out runs
 
-    def eigenvalues(self, entries: FloatArray) -> FloatArray:
+    def eigenvalues(self, entries: FloatArray, threads: int = 1) -> FloatArray:
         """The wanted eigenvalues, in the user's units, for each row of entries."""
-        values = self.offset + self.unit * kernels.eigenvalues(entries, self.skipped, len(self.errors), 1)
+        values = self.offset + self.unit * kernels.eigenvalues(
+            entries, self.skipped, len(self.errors), threads
+        )
         with np.errstate(over="ignore"):
             return np.exp(values) if self.logarithmic else values
 

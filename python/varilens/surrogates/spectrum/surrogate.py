@@ -85,10 +85,14 @@ class SpectrumSurrogate(Surrogate):
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         X, basis = self._one_hot(X), self.monomials_.basis
         Y = np.empty((len(X), len(self.errors_)))
+        share = threads if len(X) <= BATCH else 1  # a lone batch has all the threads
 
         def fill(first: int) -> None:
             rows = slice(first, first + BATCH)
-            parts = [block.eigenvalues(basis.evaluate(block.entries, X[rows], 1)) for block in self.blocks_]
+            parts = [
+                block.eigenvalues(basis.evaluate(block.entries, X[rows], share), share)
+                for block in self.blocks_
+            ]
             np.concatenate(parts, axis=1, out=Y[rows]).sort(axis=1)
 
         for_each(fill, range(0, len(X), BATCH), threads)
