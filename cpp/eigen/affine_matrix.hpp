@@ -38,6 +38,9 @@ struct AffineMatrix {
 
   int size() const { return static_cast<int>(column_start.size()) - 1; }
   Index entries() const { return std::ssize(rows); }
+  std::span<const int> rows_of(int col) const {
+    return {rows.data() + column_start[col], rows.data() + column_start[col + 1]};
+  }
   bool is_constant() const;
 
   // Adds x' A_t x to energies[t], for each term t.

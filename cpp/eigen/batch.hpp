@@ -65,4 +65,13 @@ P collapse(Lanes sums) {
   }
 }
 
+// Calls action(width) with a width from 1 to 4 as a compile-time constant.
+template <class Action>
+[[gnu::always_inline]] inline void with_width(int width, const Action& action) {
+  if (width == 4) return action(std::integral_constant<int, 4>{});
+  if (width == 3) return action(std::integral_constant<int, 3>{});
+  if (width == 2) return action(std::integral_constant<int, 2>{});
+  action(std::integral_constant<int, 1>{});
+}
+
 }  // namespace varilens::eigen

@@ -14,9 +14,27 @@ constexpr double mass_slack = 1e-10;
 // Stands in for the nudge on a diagonal that is exactly zero.
 constexpr double vanishing = 1e-190;
 
+// The entries of scratch memory that a factorisation needs.
+struct Room {
+  Index front = 0;
+  std::array<Index, 2> stacks{};
+};
+
 template <class P>
-Index front_size(const Structure& structure) {
-  return Front<P>::stride_for(structure.largest_front) * structure.largest_front;
+Room room_for(const Structure& structure) {
+  Room room;
+  std::array<Index, 2> used{};
+  std::vector<Index> waiting;
+  for (const Supernode& node : structure.supernodes) {
+    room.front = std::max(room.front, Front<P>::stride_for(node.height) * node.width);
+    for (int child = 0; child < node.children; ++child) {
+      used[1 - node.stack] -= waiting.back();
+      waiting.pop_back();
+    }
+    used[node.stack] += waiting.emplace_back(Triangle<P>::entries(node.height - node.width));
+    room.stacks[node.stack] = std::max(room.stacks[node.stack], used[node.stack]);
+  }
+  return room;
 }
 
 }  // namespace
@@ -27,15 +45,44 @@ Factor<P>::Factor(const Matrices<P>& matrices, Execution& execution)
       structure_(matrices.pencil().structure),
       execution_(execution),
       strips_(matrices.pencil()),
-      front_(front_size<P>(structure_)),
-      stack_(structure_.stack_size),
-      diagonal_(matrices.pencil().size()),
-      place_(matrices.pencil().size()),
-      child_places_(structure_.largest_front) {}
+      diagonal_(structure_.largest_front),
+      places_(structure_.rows.size()) {
+  const Room room = room_for<P>(structure_);
+  front_.resize(room.front);
+  for (const int stack : {0, 1}) stacks_[stack].resize(room.stacks[stack]);
+  find_places();
+}
+
+template <class P>
+void Factor<P>::find_places() {
+  const Pencil& pencil = matrices_.pencil();
+  std::vector<int> place(pencil.size());
+  std::vector<const Supernode*> waiting;
+  stiffness_places_.reserve(pencil.stiffness.entries());
+  mass_places_.reserve(pencil.mass.entries());
+  for (const Supernode& node : structure_.supernodes) {
+    for (int j = 0; const int row : structure_.rows_of(node)) place[row] = j++;
+    const auto find = [&](const AffineMatrix& matrix, std::vector<Index>& places) {
+      for (int j = 0; j < node.width; ++j) {
+        for (const int row : matrix.rows_of(node.first + j))
+          places.push_back(j * Front<P>::stride_for(node.height) + place[row]);
+      }
+    };
+    find(pencil.stiffness, stiffness_places_);
+    find(pencil.mass, mass_places_);
+    for (const Supernode* child : std::span(waiting).last(node.children)) {
+      for (Index i = child->rows + child->width; i < child->rows + child->height; ++i)
+        places_[i] = place[structure_.rows[i]];
+    }
+    waiting.resize(waiting.size() - node.children);
+    if (node.height > node.width) waiting.push_back(&node);
+  }
+}
 
 template <class P>
 Index Factor<P>::bytes(const Structure& structure) {
-  return (structure.factor_size + front_size<P>(structure) + structure.stack_size) * Index{sizeof(P)};
+  const Room room = room_for<P>(structure);
+  return (structure.factor_size + room.front + room.stacks[0] + room.stacks[1]) * Index{sizeof(P)};
 }
 
 template <class P>
@@ -52,7 +99,7 @@ Pivots<P> Factor<P>::count_below(P bound) {
 
 template <class P>
 Mask<P> Factor<P>::mass_is_semidefinite() {
-  const Mask<P> dominant = matrices_.mass_is_diagonally_dominant(diagonal_.data());
+  const Mask<P> dominant = matrices_.mass_is_diagonally_dominant();
   if (!any(!dominant)) return dominant;
   const Pivots<P> pivots = eliminate({P{}, splat<P>(1), mass_slack}, false);
   return pivots.negative == 0 && pivots.reliable();
@@ -68,60 +115,69 @@ template <class P>
 Pivots<P> Factor<P>::eliminate(const Combination& matrix, bool keep) {
   Pivots<P> pivots;
   Index stored = 0;
-  P* top = stack_.data();
+  std::array<P*, 2> tops{stacks_[0].data(), stacks_[1].data()};
   waiting_.clear();
   for (const Supernode& node : structure_.supernodes) {
-    Front<P> front(front_.data(), node.height);
+    Front<P> front(front_.data(), node.width, node.height);
+    const Triangle<P> update{tops[node.stack], node.height - node.width};
+    const auto children = std::span(waiting_).last(node.children);
     assemble(node, matrix, front);
-    for (int child = 0; child < node.children; ++child) {
-      top -= waiting_.back()->update_size();
-      add_update(*waiting_.back(), top, front);
-      waiting_.pop_back();
-    }
-    front.eliminate(node.width, &diagonal_[node.first], pivots, execution_);
+    for (Waiting& child : children) child.added = add_columns(child, front, 0, node.width);
+    front.eliminate(diagonal_.data(), update, pivots, execution_);
+    for (const Waiting& child : children) add_columns(child, update, node.width, node.height);
     if (keep) stored = strips_.store(node, front, stored);
-    if (node.height > node.width) waiting_.push_back(&node);
-    for (int j = node.width; j < node.height; ++j) {
-      const P* column = front.column(j);
-      for (int i = j; i < node.height; ++i) *top++ = column[i];
-    }
+
+    if (!children.empty()) tops[1 - node.stack] = children.front().update.data;
+    waiting_.resize(waiting_.size() - node.children);
+    if (update.size > 0) waiting_.push_back({update, &places_[node.rows + node.width], 0});
+    tops[node.stack] += Triangle<P>::entries(update.size);
   }
   return pivots;
 }
 
 template <class P>
 void Factor<P>::assemble(const Supernode& node, const Combination& matrix, const Front<P>& front) {
-  const auto rows = structure_.rows_of(node);
-  for (int j = 0; j < node.height; ++j) {
-    place_[rows[j]] = j;
-    P* column = front.column(j);
-    for (int i = j; i < node.height; ++i) column[i] = P{};
-  }
+  P* entries = front.column(0);
+  std::fill(entries, front.column(node.width), P{});
+  const auto add = [&](const AffineMatrix& pattern, const Index* places, const auto* values, P weight) {
+    const int end = pattern.column_start[node.first + node.width];
+    for (int e = pattern.column_start[node.first]; e < end; ++e) entries[places[e]] += weight * values[e];
+  };
+  add(matrices_.pencil().stiffness, stiffness_places_.data(), matrices_.stiffness(), matrix.stiffness);
+  matrices_.with_mass(
+      [&](const auto* mass) { add(matrices_.pencil().mass, mass_places_.data(), mass, matrix.mass); });
   for (int j = 0; j < node.width; ++j) {
-    const int col = node.first + j;
-    P* column = front.column(j);
-    const auto add = [&](const AffineMatrix& pattern, const P* values, P weight) {
-      for (int e = pattern.column_start[col]; e < pattern.column_start[col + 1]; ++e) {
-        column[place_[pattern.rows[e]]] += weight * values[e];
-      }
-    };
-    add(matrices_.pencil().stiffness, matrices_.stiffness(), matrix.stiffness);
-    add(matrices_.pencil().mass, matrices_.mass(), matrix.mass);
-    column[j] += matrix.nudge * (column[j] + vanishing);
-    diagonal_[col] = lane_abs(column[j]);
+    P& entry = front.column(j)[j];
+    entry += matrix.nudge * (entry + vanishing);
+    diagonal_[j] = lane_abs(entry);
   }
 }
 
+// Adds the child's next columns to `target`, which holds the front from column `first` to before `last`.
+// Returns how many have then been added.
 template <class P>
-void Factor<P>::add_update(const Supernode& child, const P* update, const Front<P>& front) {
-  const auto rows = structure_.rows_of(child).subspan(child.width);
-  const int count = static_cast<int>(rows.size());
-  int* places = child_places_.data();
-  for (int i = 0; i < count; ++i) places[i] = place_[rows[i]];
-  for (int j = 0; j < count; ++j) {
-    P* column = front.column(places[j]);
-    for (int i = j; i < count; ++i) column[places[i]] += *update++;
+template <class Target>
+int Factor<P>::add_columns(const Waiting& child, const Target& target, int first, int last) {
+  const int count = child.update.size;
+  const int* places = child.places;
+  int end = last > places[count - 1] ? count : child.added;
+  while (end < count && places[end] < last) ++end;
+  for (int j = child.added; j < end; j += tile_columns) {
+    with_width(std::min(end - j, tile_columns), [&](auto width) {
+      P* to[width];
+      const P* from[width];
+      for (int c = 0; c < width; ++c) {
+        to[c] = target.column(places[j + c] - first) - first;
+        from[c] = child.update.column(j + c);
+        for (int r = c; r < width; ++r) to[c][places[j + r]] += from[c][j + r];
+      }
+      for (int i = j + width; i < count; ++i) {
+        const Index place = places[i];
+        for (int c = 0; c < width; ++c) to[c][place] += from[c][i];
+      }
+    });
   }
+  return end;
 }
 
 template class Factor<double>;

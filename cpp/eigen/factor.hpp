@@ -35,20 +35,30 @@ class Factor {
     double nudge;
   };
 
+  // The update of a supernode whose parent is still to come.
+  struct Waiting {
+    Triangle<P> update;
+    const int* places;
+    int added;  // columns
+  };
+
+  void find_places();
   Pivots<P> eliminate(const Combination& matrix, bool keep);
   void assemble(const Supernode& node, const Combination& matrix, const Front<P>& front);
-  void add_update(const Supernode& child, const P* update, const Front<P>& front);
+  template <class Target>
+  int add_columns(const Waiting& child, const Target& target, int first, int last);
 
   const Matrices<P>& matrices_;
   const Structure& structure_;
   Execution& execution_;
   Strips<P> strips_;
   Buffer<P> front_;
-  Buffer<P> stack_;
+  std::array<Buffer<P>, 2> stacks_;
   Buffer<P> diagonal_;
-  std::vector<int> place_;         // of each unknown in the current front
-  std::vector<int> child_places_;  // of a child's rows in the current front
-  std::vector<const Supernode*> waiting_;
+  std::vector<int> places_;              // of each supernode's rows in its parent's front
+  std::vector<Index> stiffness_places_;  // of each entry in its front
+  std::vector<Index> mass_places_;
+  std::vector<Waiting> waiting_;
 };
 
 }  // namespace varilens::eigen

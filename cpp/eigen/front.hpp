@@ -18,88 +18,144 @@ struct Pivots {
   Mask<P> reliable() const { return smallest > 0; }
 };
 
-// The lower triangle of a column-major matrix. Columns are padded, so whole registers may overrun them.
+inline constexpr int tile_columns = 4;
+
+// A lower triangle, packed in groups of columns. A group is a rectangle of whole registers.
+template <class P>
+struct Triangle {
+  P* data;
+  int size;
+
+  static Index entries(int size) { return Triangle{nullptr, size}.offset(size + tile_columns - 1); }
+
+  // Of the group that starts at column `first`.
+  Index stride(int first) const { return size - first + per_register<P> - 1; }
+
+  // Indexed by row.
+  P* column(int j) const {
+    const int first = j & -tile_columns;
+    return data + offset(j) + (j - first) * stride(first) - first;
+  }
+
+ private:
+  Index offset(int j) const {
+    const Index first = j & -tile_columns;
+    return first * (stride(0) - (first - tile_columns) / 2);
+  }
+};
+
+// The leading `width` columns of a symmetric matrix. They are padded, so whole registers may overrun them.
 template <class P>
 class Front {
  public:
-  // Columns eliminated together, which sets how often the rest of the front passes through the cache.
-  static constexpr int panel_width = samples_in<P> == 1 ? 64 : 32;
-
   static Index stride_for(int height) { return (height + per_register<P> - 1) | 1; }
 
-  Front(P* data, int height) : data_(data), height_(height), stride_(stride_for(height)) {}
+  Front(P* data, int width, int height)
+      : data_(data), width_(width), height_(height), stride_(stride_for(height)) {}
 
   P* column(int j) const { return data_ + j * stride_; }
 
-  // Turns the first `width` columns into those of G, where A = G S G' and S holds the pivots' signs, and
-  // leaves the Schur complement in the rest. G's diagonal is stored inverted. `scale` is A's diagonal.
-  void eliminate(int width, const P* scale, Pivots<P>& pivots, Execution& execution) {
-    for (panel_ = 0; panel_ < width; panel_ += panel_width) {
-      const int panel_end = std::min(width, panel_ + panel_width);
+  // Turns the columns into those of G, where A = G S G' and S holds the pivots' signs, and writes to `update`
+  // what that adds to the rest of A. G's diagonal is stored inverted. `scale` is A's diagonal.
+  void eliminate(const P* scale, Triangle<P> update, Pivots<P>& pivots, Execution& execution) {
+    for (panel_ = 0; panel_ < width_; panel_ += panel_width) {
+      const int panel_end = std::min(width_, panel_ + panel_width);
       for (int block = panel_; block < panel_end; block += tile_columns) {
         const int block_end = std::min(panel_end, block + tile_columns);
-        update(block, block_end, panel_, block);
-        for (int j = block; j < block_end; ++j) {
-          update(j, j + 1, block, j);
-          pivot(j, scale[j], pivots);
+        if (block > panel_) subtract<true>(block, block_end, block, column(block) + block, stride_);
+        with_width(block_end - block, [&](auto width) { pivot<width>(block, scale, pivots); });
+      }
+      for (int j = panel_end; j < width_; j += tile_columns)
+        subtract<true>(j, width_, panel_end, column(j) + j, stride_);
+      for (int j = 0; j < update.size; j += tile_columns) {
+        if (panel_ == 0) {
+          subtract<false>(width_ + j, height_, panel_end, update.column(j) + j, update.stride(j));
+        } else {
+          subtract<true>(width_ + j, height_, panel_end, update.column(j) + j, update.stride(j));
         }
       }
-      update(panel_end, height_, panel_, panel_end);
       if (height_ > 4 * panel_width) execution.checkpoint();
     }
   }
 
  private:
-  static constexpr int tile_columns = 4;
+  // Columns eliminated together, which sets how often the rest of the front passes through the cache.
+  static constexpr int panel_width = samples_in<P> == 1 ? 64 : 32;
   static constexpr int tile_registers = register_count == 32 ? 4 : 3;
 
-  void pivot(int j, P scale, Pivots<P>& pivots) {
-    P* entries = column(j);
-    const P size = lane_abs(entries[j]);
-    const P sign = entries[j] < 0 ? splat<P>(-1) : splat<P>(1);
-    pivots.negative += one_where<P>(entries[j] < 0);
-    pivots.smallest = size > 0 ? lane_min(size / scale, pivots.smallest) : P{};
-    signs_[j - panel_] = sign;
-    entries[j] = 1 / root(size);
-    const P factor = sign * entries[j];
-    for (int i = j + 1; i < height_; ++i) entries[i] *= factor;
+  // Factorises the diagonal block at `first` in registers, then solves for the rows below it.
+  template <int Width>
+  void pivot(int first, const P* scale, Pivots<P>& pivots) {
+    P* corner = column(first) + first;
+    const Index stride = stride_;
+    P multipliers[Width][Width];
+    P factors[Width];
+#pragma GCC unroll 4
+    for (int b = 0; b < Width; ++b) {
+#pragma GCC unroll 4
+      for (int a = b; a < Width; ++a) {
+        P entry = corner[b * stride + a];
+#pragma GCC unroll 4
+        for (int k = 0; k < b; ++k) entry -= corner[k * stride + a] * multipliers[b][k];
+        if (a == b) {
+          const P size = lane_abs(entry);
+          signs_[first + b - panel_] = entry < 0 ? splat<P>(-1) : splat<P>(1);
+          pivots.negative += one_where<P>(entry < 0);
+          pivots.smallest = size > 0 ? lane_min(size / scale[first + b], pivots.smallest) : P{};
+          multipliers[b][b] = corner[b * stride + b] = 1 / root(size);
+          factors[b] = entry < 0 ? -multipliers[b][b] : multipliers[b][b];
+        } else {
+          corner[b * stride + a] = entry * factors[b];
+          multipliers[a][b] = entry * multipliers[b][b];
+        }
+      }
+    }
+    for (int i = Width, count = height_ - first; i < count; i += per_register<P>) {
+      Lanes row[Width];
+#pragma GCC unroll 4
+      for (int b = 0; b < Width; ++b) {
+        row[b] = load_register(corner + b * stride + i);
+#pragma GCC unroll 4
+        for (int k = 0; k < b; ++k) row[b] -= row[k] * multipliers[b][k];
+        store_register(corner + b * stride + i, row[b] *= factors[b]);
+      }
+    }
   }
 
-  // Subtracts the products of the eliminated columns [from, to) from the columns [first, last).
-  void update(int first, int last, int from, int to) {
-    if (from == to) return;
-    int j = first;
-    for (; j + tile_columns <= last; j += tile_columns) update_columns<tile_columns>(j, from, to);
-    for (; j + 2 <= last; j += 2) update_columns<2>(j, from, to);
-    if (j < last) update_columns<1>(j, from, to);
+  // Takes the products of the panel's columns up to `to` from one group of the columns [first, last), or from
+  // zero. `target` is the group's first diagonal entry.
+  template <bool Accumulate>
+  void subtract(int first, int last, int to, P* target, Index target_stride) const {
+    with_width(std::min(last - first, tile_columns), [&](auto columns) {
+      const int depth = to - panel_;
+      const P* source = column(panel_) + first;
+      std::array<P, panel_width * columns> multipliers;
+      for (int k = 0; k < depth; ++k) {
+        for (int c = 0; c < columns; ++c) multipliers[k * columns + c] = signs_[k] * source[k * stride_ + c];
+      }
+      const auto tile = [&](int i, auto registers) {
+        subtract_tile<Accumulate, registers, columns>(target + i, target_stride, source + i,
+                                                      multipliers.data(), depth);
+      };
+      constexpr int tile_rows = tile_registers * per_register<P>;
+      const int count = height_ - first;
+      int i = 0;
+      for (; i + tile_rows <= count; i += tile_rows) tile(i, std::integral_constant<int, tile_registers>{});
+      for (; i < count; i += per_register<P>) tile(i, std::integral_constant<int, 1>{});
+    });
   }
 
-  template <int Columns>
-  void update_columns(int j, int from, int to) {
-    std::array<P, panel_width * Columns> multipliers;
-    for (int k = from; k < to; ++k) {
-      for (int c = 0; c < Columns; ++c)
-        multipliers[(k - from) * Columns + c] = signs_[k - panel_] * column(k)[j + c];
-    }
-    constexpr int tile_rows = tile_registers * per_register<P>;
-    int i = j;
-    for (; i + tile_rows <= height_; i += tile_rows) {
-      update_tile<tile_registers, Columns>(column(j) + i, column(from) + i, multipliers.data(), to - from);
-    }
-    for (; i < height_; i += per_register<P>) {
-      update_tile<1, Columns>(column(j) + i, column(from) + i, multipliers.data(), to - from);
-    }
-  }
-
-  template <int Registers, int Columns>
-  void update_tile(P* target, const P* source, const P* multipliers, int depth) const {
+  template <bool Accumulate, int Registers, int Columns>
+  [[gnu::always_inline]] void subtract_tile(P* target, Index target_stride, const P* source,
+                                            const P* multipliers, int depth) const {
     const Index stride = stride_;
     const auto at = [](auto* entries, int r) { return entries + r * per_register<P>; };
     Lanes tile[Columns][Registers];
 #pragma GCC unroll 4
     for (int c = 0; c < Columns; ++c) {
 #pragma GCC unroll 4
-      for (int r = 0; r < Registers; ++r) tile[c][r] = load_register(at(target + c * stride, r));
+      for (int r = 0; r < Registers; ++r)
+        tile[c][r] = Accumulate ? load_register(at(target + c * target_stride, r)) : Lanes{};
     }
     for (int k = 0; k < depth; ++k, source += stride, multipliers += Columns) {
 #pragma GCC unroll 4
@@ -111,11 +167,12 @@ class Front {
 #pragma GCC unroll 4
     for (int c = 0; c < Columns; ++c) {
 #pragma GCC unroll 4
-      for (int r = 0; r < Registers; ++r) store_register(at(target + c * stride, r), tile[c][r]);
+      for (int r = 0; r < Registers; ++r) store_register(at(target + c * target_stride, r), tile[c][r]);
     }
   }
 
   P* data_;
+  int width_;
   int height_;
   Index stride_;
   int panel_ = 0;

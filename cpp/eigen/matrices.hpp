@@ -63,6 +63,12 @@ class Matrices {
     return sum;
   }
 
+  // Calls action(values) with M's entries, which are plain numbers if all samples share them.
+  template <class Action>
+  void with_mass(const Action& action) const {
+    return pencil_.constant_mass ? action(shared_mass_.data()) : action(mass_.data());
+  }
+
   [[gnu::always_inline]] void multiply_mass_column(int col, const P* x, P* y) const {
     if (pencil_.constant_mass) {
       multiply_column(pencil_.mass, shared_mass_.data(), col, x, y);
@@ -104,9 +110,9 @@ class Matrices {
   }
 
   // A quick proof that M is positive semidefinite; it covers lumped masses and linear triangles.
-  Mask<P> mass_is_diagonally_dominant(P* off_diagonal) const {
+  Mask<P> mass_is_diagonally_dominant() const {
     const AffineMatrix& pattern = pencil_.mass;
-    std::fill_n(off_diagonal, pattern.size(), P{});
+    Buffer<P> off_diagonal(pattern.size());
     Mask<P> dominant = !Mask<P>{};
     for (int col = 0; col < pattern.size(); ++col) {
       for (int e = pattern.column_start[col] + 1; e < pattern.column_start[col + 1]; ++e) {

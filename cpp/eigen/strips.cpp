@@ -5,16 +5,6 @@ namespace {
 
 constexpr int strip_width = 4;
 
-// Calls action(width) with the width as a compile-time constant.
-template <class Action>
-[[gnu::always_inline]] inline void with_width(int width, const Action& action) {
-  static_assert(strip_width == 4);
-  if (width == 1) return action(std::integral_constant<int, 1>{});
-  if (width == 2) return action(std::integral_constant<int, 2>{});
-  if (width == 3) return action(std::integral_constant<int, 3>{});
-  action(std::integral_constant<int, 4>{});
-}
-
 constexpr Index strip_size(Index width, Index count) { return width * (width + 1) / 2 + width * count; }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "eigen/structure.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace varilens::eigen {
@@ -25,10 +26,7 @@ class Analysis {
       add_column(col, a, b);
       return;
     }
-    for (int child = 0; child < children; ++child) {
-      stacked_ -= structure_.supernodes[waiting_.back()].update_size();
-      waiting_.pop_back();
-    }
+    waiting_.resize(waiting_.size() - children);
     std::ranges::sort(new_rows_);
     const auto middle = rows_.insert(rows_.end(), new_rows_.begin(), new_rows_.end());
     std::inplace_merge(rows_.begin(), middle, rows_.end());
@@ -40,6 +38,11 @@ class Analysis {
 
   Structure finish() {
     close();
+    std::vector<int> stack_of(seen_by_.size());
+    for (Supernode& node : structure_.supernodes | std::views::reverse) {
+      if (node.height > node.width) node.stack = 1 - stack_of[structure_.rows_of(node)[node.width]];
+      std::fill_n(&stack_of[node.first], node.width, node.stack);
+    }
     return std::move(structure_);
   }
 
@@ -54,10 +57,8 @@ class Analysis {
         if (std::exchange(seen_by_[row], open_.first) != open_.first) new_rows_.push_back(row);
       }
     };
-    for (const AffineMatrix* matrix : {&a, &b}) {
-      note({matrix->rows.data() + matrix->column_start[col],
-            matrix->rows.data() + matrix->column_start[col + 1]});
-    }
+    note(a.rows_of(col));
+    note(b.rows_of(col));
     int children = 0;
     for (auto index = waiting_.rbegin(); index != waiting_.rend(); ++index, ++children) {
       const Supernode& node = structure_.supernodes[*index];
@@ -70,7 +71,7 @@ class Analysis {
 
   void start(int col) {
     if (width() > 0) close();
-    open_ = {col, 0, 0, 0, std::ssize(structure_.rows)};
+    open_ = {col, 0, 0, 0, std::ssize(structure_.rows), 0};
     rows_.clear();
     zeros_ = 0;
   }
@@ -79,8 +80,6 @@ class Analysis {
     if (open_.height > open_.width) waiting_.push_back(std::ssize(structure_.supernodes));
     structure_.supernodes.push_back(open_);
     structure_.rows.insert(structure_.rows.end(), rows_.begin(), rows_.end());
-    stacked_ += open_.update_size();
-    structure_.stack_size = std::max(structure_.stack_size, stacked_);
     structure_.largest_front = std::max(structure_.largest_front, open_.height);
     structure_.factor_size += open_.factor_size();
     for (int j = 0; j < open_.width; ++j) structure_.work += 1.0 * (open_.height - j) * (open_.height - j);
@@ -89,7 +88,6 @@ class Analysis {
   Structure structure_;
   Supernode open_{};
   Index zeros_ = 0;
-  Index stacked_ = 0;
   std::vector<int> rows_;
   std::vector<int> new_rows_;
   std::vector<int> seen_by_;

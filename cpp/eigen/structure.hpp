@@ -14,16 +14,15 @@ struct Supernode {
   int height;
   int children;  // how many of the latest unfinished supernodes pass their updates to it
   Index rows;    // where its rows start in Structure::rows
+  int stack;     // its update is made on one of two stacks, while its children's lie on the other
 
-  Index update_size() const { return Index{height - width} * (height - width + 1) / 2; }
-  Index factor_size() const { return Index{height} * (height + 1) / 2 - update_size(); }
+  Index factor_size() const { return Index{width} * height - Index{width} * (width - 1) / 2; }
 };
 
 struct Structure {
   std::vector<Supernode> supernodes;
   std::vector<int> rows;
   Index factor_size = 0;
-  Index stack_size = 0;  // the most update entries that wait for their parents at one time
   int largest_front = 0;
   double work = 0;  // floating-point operations of one factorisation
 
