@@ -124,7 +124,7 @@ void time_factor(const eigen::Pencil& pencil, MatrixView<const double> samples, 
   eigen::Factor<P> factor(matrices, execution);
   const double flops = pencil.structure.work;
   constexpr int lanes = eigen::samples_in<P>;
-  measure("eigen: factorisation, " + label, lanes, [&] { factor.factorize(P{}); }, flops);
+  measure("eigen: factorisation, " + label, lanes, [&] { factor.factorize_definite(P{}); }, flops);
   measure("eigen: inertia count, " + label, lanes, [&] { factor.count_below(eigen::splat<P>(30)); }, flops);
   const Buffer<P> z(size, eigen::splat<P>(1));
   Buffer<P> x(size);

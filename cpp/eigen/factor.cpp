@@ -46,6 +46,7 @@ Factor<P>::Factor(const Matrices<P>& matrices, Execution& execution)
       execution_(execution),
       strips_(matrices.pencil()),
       diagonal_(structure_.largest_front),
+      signs_(structure_.largest_front),
       places_(structure_.rows.size()) {
   const Room room = room_for<P>(structure_);
   front_.resize(room.front);
@@ -86,8 +87,14 @@ Index Factor<P>::bytes(const Structure& structure) {
 }
 
 template <class P>
-Mask<P> Factor<P>::factorize(P shift) {
-  const Pivots<P> pivots = eliminate({splat<P>(1), -shift, 0}, true);
+Pivots<P> Factor<P>::factorize(P shift) {
+  signature_.clear();
+  return eliminate({splat<P>(1), -shift, 0}, true);
+}
+
+template <class P>
+Mask<P> Factor<P>::factorize_definite(P shift) {
+  const Pivots<P> pivots = factorize(shift);
   const P least = shift == 0 ? splat<P>(least_pivot_unshifted) : splat<P>(least_pivot_shifted);
   return pivots.negative == 0 && pivots.smallest > least;
 }
@@ -118,14 +125,18 @@ Pivots<P> Factor<P>::eliminate(const Combination& matrix, bool keep) {
   std::array<P*, 2> tops{stacks_[0].data(), stacks_[1].data()};
   waiting_.clear();
   for (const Supernode& node : structure_.supernodes) {
-    Front<P> front(front_.data(), node.width, node.height);
+    Front<P> front(front_.data(), signs_.data(), node.width, node.height);
     const Triangle<P> update{tops[node.stack], node.height - node.width};
     const auto children = std::span(waiting_).last(node.children);
     assemble(node, matrix, front);
     for (Waiting& child : children) child.added = add_columns(child, front, 0, node.width);
+    const P negative = pivots.negative;
     front.eliminate(diagonal_.data(), update, pivots, execution_);
     for (const Waiting& child : children) add_columns(child, update, node.width, node.height);
     if (keep) stored = strips_.store(node, front, stored);
+    if (keep && any(pivots.negative > negative)) {
+      for (int j = 0; j < node.width; ++j) signature_.note(node.first + j, signs_[j]);
+    }
 
     if (!children.empty()) tops[1 - node.stack] = children.front().update.data;
     waiting_.resize(waiting_.size() - node.children);
@@ -157,23 +168,31 @@ void Factor<P>::assemble(const Supernode& node, const Combination& matrix, const
 // Returns how many have then been added.
 template <class P>
 template <class Target>
-int Factor<P>::add_columns(const Waiting& child, const Target& target, int first, int last) {
-  const int count = child.update.size;
+int Factor<P>::add_columns(const Waiting& child, Target target, int first, int last) {
+  const Triangle<P> update = child.update;
+  const int count = update.size;
   const int* places = child.places;
   int end = last > places[count - 1] ? count : child.added;
   while (end < count && places[end] < last) ++end;
   for (int j = child.added; j < end; j += tile_columns) {
-    with_width(std::min(end - j, tile_columns), [&](auto width) {
+    with_width(std::min(end - j, tile_columns), [&](auto columns) {
+      constexpr int width = columns;
       P* to[width];
       const P* from[width];
+#pragma GCC unroll 4
       for (int c = 0; c < width; ++c) {
         to[c] = target.column(places[j + c] - first) - first;
-        from[c] = child.update.column(j + c);
+        from[c] = update.column(j + c);
+#pragma GCC unroll 4
         for (int r = c; r < width; ++r) to[c][places[j + r]] += from[c][j + r];
       }
       for (int i = j + width; i < count; ++i) {
         const Index place = places[i];
-        for (int c = 0; c < width; ++c) to[c][place] += from[c][i];
+        P sums[width];
+#pragma GCC unroll 4
+        for (int c = 0; c < width; ++c) sums[c] = to[c][place] + from[c][i];
+#pragma GCC unroll 4
+        for (int c = 0; c < width; ++c) to[c][place] = sums[c];
       }
     });
   }

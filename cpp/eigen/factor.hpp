@@ -3,12 +3,14 @@
 
 #include <vector>
 
+#include "eigen/signature.hpp"
 #include "eigen/strips.hpp"
 
 namespace varilens::eigen {
 
-// With G G' = K - shift M, the eigenvalues theta of the symmetric C = G^-1 M G^-T are 1 / (lambda - shift).
-// So the largest theta are the smallest lambda, and massless unknowns only add theta = 0.
+// With G S G' = K - shift M, where S holds signs, and C = G^-1 M G^-T, the eigenvalues theta of S C are
+// 1 / (lambda - shift). So the largest belong to the lambda nearest the shift, and massless unknowns only add
+// theta = 0.
 template <class P>
 class Factor {
  public:
@@ -16,8 +18,11 @@ class Factor {
 
   static Index bytes(const Structure& structure);
 
-  // Computes G. Returns the lanes where it exists, which are those with every eigenvalue above the shift.
-  Mask<P> factorize(P shift);
+  // Computes G and S. The negative pivots count the eigenvalues below the shift.
+  Pivots<P> factorize(P shift);
+
+  // The same, returning the lanes that clearly have every eigenvalue above the shift.
+  Mask<P> factorize_definite(P shift);
 
   // Its negative pivots count the eigenvalues below `bound`. Leaves G as it is.
   Pivots<P> count_below(P bound);
@@ -26,6 +31,7 @@ class Factor {
   P mass_rank();
 
   const Strips<P>& triangle() const { return strips_; }
+  const Signature<P>& signature() const { return signature_; }
 
  private:
   // The matrix stiffness K + mass M, its diagonal grown by the share `nudge`.
@@ -46,15 +52,17 @@ class Factor {
   Pivots<P> eliminate(const Combination& matrix, bool keep);
   void assemble(const Supernode& node, const Combination& matrix, const Front<P>& front);
   template <class Target>
-  int add_columns(const Waiting& child, const Target& target, int first, int last);
+  int add_columns(const Waiting& child, Target target, int first, int last);
 
   const Matrices<P>& matrices_;
   const Structure& structure_;
   Execution& execution_;
   Strips<P> strips_;
+  Signature<P> signature_;
   Buffer<P> front_;
   std::array<Buffer<P>, 2> stacks_;
   Buffer<P> diagonal_;
+  Buffer<P> signs_;
   std::vector<int> places_;              // of each supernode's rows in its parent's front
   std::vector<Index> stiffness_places_;  // of each entry in its front
   std::vector<Index> mass_places_;

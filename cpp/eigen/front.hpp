@@ -26,21 +26,21 @@ struct Triangle {
   P* data;
   int size;
 
-  static Index entries(int size) { return Triangle{nullptr, size}.offset(size + tile_columns - 1); }
+  static Index entries(int size) {
+    const int end = (size + tile_columns - 1) & -tile_columns;
+    return Triangle{nullptr, size}.offset(end) + end;
+  }
 
-  // Of the group that starts at column `first`.
-  Index stride(int first) const { return size - first + per_register<P> - 1; }
+  // Of the group that holds column j.
+  Index stride(int j) const { return size - (j & -tile_columns) + per_register<P> - 1; }
 
   // Indexed by row.
-  P* column(int j) const {
-    const int first = j & -tile_columns;
-    return data + offset(j) + (j - first) * stride(first) - first;
-  }
+  P* column(int j) const { return data + offset(j); }
 
  private:
   Index offset(int j) const {
     const Index first = j & -tile_columns;
-    return first * (stride(0) - (first - tile_columns) / 2);
+    return j * stride(j) + first / 2 * (first + tile_columns - 2);
   }
 };
 
@@ -50,8 +50,8 @@ class Front {
  public:
   static Index stride_for(int height) { return (height + per_register<P> - 1) | 1; }
 
-  Front(P* data, int width, int height)
-      : data_(data), width_(width), height_(height), stride_(stride_for(height)) {}
+  Front(P* data, P* signs, int width, int height)
+      : data_(data), signs_(signs), width_(width), height_(height), stride_(stride_for(height)) {}
 
   P* column(int j) const { return data_ + j * stride_; }
 
@@ -99,7 +99,7 @@ class Front {
         for (int k = 0; k < b; ++k) entry -= corner[k * stride + a] * multipliers[b][k];
         if (a == b) {
           const P size = lane_abs(entry);
-          signs_[first + b - panel_] = entry < 0 ? splat<P>(-1) : splat<P>(1);
+          signs_[first + b] = entry < 0 ? splat<P>(-1) : splat<P>(1);
           pivots.negative += one_where<P>(entry < 0);
           pivots.smallest = size > 0 ? lane_min(size / scale[first + b], pivots.smallest) : P{};
           multipliers[b][b] = corner[b * stride + b] = 1 / root(size);
@@ -131,7 +131,8 @@ class Front {
       const P* source = column(panel_) + first;
       std::array<P, panel_width * columns> multipliers;
       for (int k = 0; k < depth; ++k) {
-        for (int c = 0; c < columns; ++c) multipliers[k * columns + c] = signs_[k] * source[k * stride_ + c];
+        for (int c = 0; c < columns; ++c)
+          multipliers[k * columns + c] = signs_[panel_ + k] * source[k * stride_ + c];
       }
       const auto tile = [&](int i, auto registers) {
         subtract_tile<Accumulate, registers, columns>(target + i, target_stride, source + i,
@@ -172,11 +173,11 @@ class Front {
   }
 
   P* data_;
+  P* signs_;
   int width_;
   int height_;
   Index stride_;
   int panel_ = 0;
-  std::array<P, panel_width> signs_;
 };
 
 }  // namespace varilens::eigen

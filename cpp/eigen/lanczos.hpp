@@ -1,9 +1,10 @@
-// The Lanczos recurrence on C = G^-1 M G^-T, with partial reorthogonalisation.
+// The Lanczos recurrence on S C (see factor.hpp), with partial reorthogonalisation.
 #pragma once
 
-#include <random>
+#include <utility>
 
-#include "eigen/strips.hpp"
+#include "eigen/basis.hpp"
+#include "eigen/factor.hpp"
 #include "eigen/tridiagonal.hpp"
 
 namespace varilens::eigen {
@@ -14,50 +15,86 @@ namespace varilens::eigen {
 template <class P>
 class Lanczos {
  public:
-  // `overlap_limit` bounds the error of Ritz vectors.
-  Lanczos(const Matrices<P>& matrices, const Strips<P>& triangle, int max_steps, double overlap_limit);
-
-  // Starts from a guess at a mix of the wanted modes, the same in every lane.
-  void start(std::span<const double> modes);
+  Lanczos(const Lanczos&) = delete;
+  Lanczos& operator=(const Lanczos&) = delete;
+  virtual ~Lanczos() = default;
 
   // Adds a row to T. Lanes outside `active` hold finished or failed samples, and have no say.
-  void step(Mask<P> active);
+  virtual void step(Mask<P> active) = 0;
 
   const Tridiagonal<P>& tridiagonal() const { return tridiagonal_; }
+  int steps() const { return tridiagonal_.size(); }
+  int max_steps() const { return max_steps_; }
+  bool exhausted() const { return steps() == max_steps_; }
 
   // The lanes whose basis has stayed orthogonal enough.
   Mask<P> sound() const { return sound_; }
 
-  // Writes the mode G^-T V s, for the coefficients s of a Ritz vector.
-  void expand(std::span<const P> coefficients, P* mode);
+ protected:
+  using Pair = Basis<P>::Pair;
 
- private:
-  struct Overlaps {
-    P current;
-    P next;
-  };
+  Lanczos(const Matrices<P>& matrices, const Factor<P>& factor, Basis<P>& basis, int max_steps,
+          double overlap_limit)
+      : matrices_(matrices),
+        factor_(factor),
+        basis_(basis),
+        max_steps_(max_steps),
+        overlap_limit_(overlap_limit) {}
 
-  Lanes* basis(int j) { return basis_.data() + j * registers_; }
-  static P* unknowns(Lanes* vector) { return reinterpret_cast<P*>(vector); }
-  void grow_basis(int vectors);
-  P subtract_and_dot(Lanes* target, P weight, const Lanes* source, const Lanes* other) const;
-  void normalise(Lanes* vector, P norm) const;
-  P restore_orthogonality(P residual, Mask<P> active);
-  Overlaps reorthogonalise(int current);
+  // Empties T, and makes the first vector G^-1 M u from a guess u at a mix of the wanted modes.
+  Lanes* restart(std::span<const double> modes) {
+    tridiagonal_.clear();
+    sound_ = !Mask<P>{};
+    previous_drift_ = P{};
+    drift_ = splat<P>(1);
+    noise_ = splat<P>(assumed_noise);
+    noise_measured_ = false;
+    Lanes* first = basis_.open(0);
+    P* guess = unknowns<P>(basis_.open(1));
+    std::ranges::transform(modes, guess, splat<P>);
+    matrices_.multiply_mass(guess, unknowns<P>(first));
+    factor_.triangle().forward(unknowns<P>(first));
+    return first;
+  }
+
+  // Appends a row to T, and bounds the overlaps of the vector after it.
+  void extend(P diagonal, P residual) {
+    const P coupling = tridiagonal_.coupling();
+    tridiagonal_.append(diagonal, residual);
+    const P drift = (tridiagonal_.norm * (drift_ + 1) + coupling * previous_drift_) / residual;
+    previous_drift_ = std::exchange(drift_, drift);
+  }
+
+  Mask<P> drifted() const { return !(drift_ * noise_ < overlap_limit_); }
+
+  // The latest two vectors have been cleaned, and the later had this overlap.
+  void note_cleaning(P overlap) {
+    noise_ = lane_max(noise_margin * overlap / drift_, noise_measured_ ? noise_ : splat<P>(epsilon));
+    noise_measured_ = true;
+    previous_drift_ = drift_ = splat<P>(1);
+  }
+
+  static Pair norms_of(std::span<const Pair> pairs) {
+    Pair squares{};
+    for (const auto& [u, w] : pairs) squares = {squares[0] + u * u, squares[1] + w * w};
+    return {root(squares[0]), root(squares[1])};
+  }
 
   const Matrices<P>& matrices_;
-  const Strips<P>& triangle_;
-  int size_;
-  Index registers_;  // of one vector
-  double overlap_limit_;
-  Buffer<Lanes> basis_;
-  Buffer<Lanes> work_;
-  Buffer<P> projections_;
+  const Factor<P>& factor_;
+  Basis<P>& basis_;
   Tridiagonal<P> tridiagonal_;
-  std::minstd_rand random_;
+  std::vector<Pair> products_;
   Mask<P> sound_{};
-  P growth_{};  // the bound on the overlaps of the latest vector, in units of noise_
-  P previous_growth_{};
+
+ private:
+  static constexpr double assumed_noise = 1e-12;
+  static constexpr double noise_margin = 8;
+
+  int max_steps_;
+  double overlap_limit_;
+  P drift_{};  // the bound on the overlaps of the latest vector, in units of noise_
+  P previous_drift_{};
   P noise_{};  // the relative round-off of one step, as measured so far
   bool noise_measured_ = false;
 };

@@ -1,15 +1,16 @@
 #include "eigen/lane_solver.hpp"
 
 #include "eigen/dense.hpp"
+#include "eigen/low_shift.hpp"
 
 namespace varilens::eigen {
 namespace {
 
-// Ritz values have errors of epsilon times the largest, so the wanted ones must stay within this ratio of it.
-constexpr double usable_range = 5e-4;
 constexpr double shape_tolerance = 1e-11;
-constexpr int shift_attempts = 4;
 constexpr int max_passes = 4;
+
+// The largest error seen in the Ritz values, times this, is taken as what may have mixed their vectors.
+constexpr double mixing_margin = 30;
 
 }  // namespace
 
@@ -24,9 +25,12 @@ LaneSolver<P>::LaneSolver(const Pencil& pencil, const Pilot& pilot, int k, doubl
       shapes_wanted_(shapes_wanted),
       matrices_(pencil),
       factor_(matrices_, execution),
-      lanczos_(matrices_, factor_.triangle(), max_steps(pencil, k), shapes_wanted ? shape_tolerance : 1e-8),
-      ritz_values_(k + 1),
+      basis_(size_, max_steps(pencil, k) + 1),
+      definite_(matrices_, factor_, basis_, max_steps(pencil, k), shapes_wanted ? shape_tolerance : 1e-8),
+      indefinite_(matrices_, factor_, basis_, max_steps(pencil, k) / 2),
+      ritz_(k, tolerance),
       values_(k),
+      shapes_(size_, k),
       modes_(k) {}
 
 template <class P>
@@ -42,130 +46,109 @@ Index LaneSolver<P>::bytes(const Pencil& pencil, int k) {
 }
 
 template <class P>
-Mask<P> LaneSolver<P>::solve(MatrixView<const double> samples) {
-  Mask<P> active = matrices_.assign(samples);
-  if (!matrices_.pencil().constant_mass) active = active && factor_.mass_is_semidefinite();
-  guess_shift();
-  for (int pass = 1;; ++pass) {
-    active = factorize(active);
-    if (const auto converged = iterate(active, pass < max_passes))
-      return any(*converged) ? finish(*converged) : *converged;
-  }
+Mask<P> LaneSolver<P>::assign(MatrixView<const double> samples) {
+  const Mask<P> finite = matrices_.assign(samples);
+  return matrices_.pencil().constant_mass ? finite : finite && factor_.mass_is_semidefinite();
 }
 
+// Takes that many more steps, if there is room. Returns the lanes that are still sound.
 template <class P>
-void LaneSolver<P>::guess_shift() {
-  const auto estimate = [&](const Pilot::Energies& mode) {
-    return matrices_.combine(mode.stiffness) / matrices_.combine(mode.mass);
-  };
-  const P lowest = lane_min(estimate(pilot_.lowest), estimate(pilot_.highest));
-  const P spread = lane_abs(estimate(pilot_.highest) - estimate(pilot_.lowest));
-  const double pilot_distance = pilot_.values.front() - pilot_.shift;
-  const bool positive = pilot_.starts_clearly_above_zero();
-  // Within one cluster, such as the zero modes, the spread is only round-off.
-  const bool one_cluster = pilot_.values.back() - pilot_.values.front() <= 1e-6 * pilot_distance;
-  distance_ = one_cluster ? splat<P>(pilot_distance) : 0.1 * spread;
-  // Zero is safe whatever the parameters do to the scale, so leave it only for a spectrum that starts far
-  // above.
-  shift_ = positive ? lane_max(lowest - 20 * distance_, P{}) : lowest - distance_;
-}
-
-// Steps the shift down in the lanes where it lies inside the spectrum. Returns those that have a factor.
-template <class P>
-Mask<P> LaneSolver<P>::factorize(Mask<P> active) {
-  for (int attempt = 1;; ++attempt) {
-    const Mask<P> definite = factor_.factorize(shift_);
-    if (attempt == shift_attempts || !any(active && !definite)) return active && definite;
-    const Mask<P> try_zero = shift_ > 0 && splat<P>(pilot_.values.front()) > 0;
-    shift_ = definite ? shift_ : try_zero ? P{} : shift_ - 4 * distance_;
-    distance_ *= 8;
-  }
-}
-
-// The pilot misjudges samples that are unlike it. Seen from too far, the wanted eigenvalues converge slowly;
-// from too near, the lowest drowns the others. Tells whether any shift has moved.
-template <class P>
-bool LaneSolver<P>::correct_shift(Mask<P> active, Mask<P> converged) {
-  const P nearest = 1 / ritz_values_[0];
-  const auto spread_to = [&](int i) {
-    return 1 / lane_max(ritz_values_[i], 1e-12 * ritz_values_[0]) - nearest;
-  };
-  const Mask<P> too_near = active && !in_range();
-  const Mask<P> too_far = active && !converged && nearest > 4 * spread_to(k_);
-  const P distance =
-      too_near ? 30 * usable_range * spread_to(k_ - 1) : lane_max(0.1 * spread_to(k_), 1e-4 * nearest);
-  distance_ = too_near || too_far ? distance : distance_;
-  shift_ = too_near || too_far ? shift_ + nearest - distance : shift_;
-  return any(too_near || too_far);
-}
-
-// Returns the lanes that converged, or nothing if it has moved a shift and must start again.
-template <class P>
-std::optional<Mask<P>> LaneSolver<P>::iterate(Mask<P> active, bool may_move) {
-  const Tridiagonal<P>& tridiagonal = lanczos_.tridiagonal();
-  const int last_step = max_steps(matrices_.pencil(), k_);
-  lanczos_.start(pilot_.start);
-  bool counted = false;
-  P cut{};
-  P count{};
-  int next_check = 2 * k_ + 4;
-  while (any(active)) {
+Mask<P> LaneSolver<P>::advance(Lanczos<P>& lanczos, Mask<P> active, int steps) {
+  ritz_vectors_.clear();
+  for (; steps > 0 && !lanczos.exhausted() && any(active); --steps) {
     execution_.checkpoint();
-    lanczos_.step(active);
-    const int steps = tridiagonal.size();
-    if (steps < std::min(next_check, last_step)) continue;
-    next_check = steps + 1 + steps / 40;
+    lanczos.step(active);
+    active = active && lanczos.sound();
+  }
+  return active;
+}
 
-    tridiagonal.largest(ritz_values_);
-    active = active && lanczos_.sound();
-    if (steps == size_ && may_move && correct_shift(active, active)) return std::nullopt;
-    if (steps == size_) return active && in_range();
-    if (!counted) {
-      const P last = ritz_values_[k_ - 1];
-      cut = last - lane_max(0.5 * (last - ritz_values_[k_]), 1e-3 * last);
-    }
-    Mask<P> converged = enclosed(cut);
-    if (std::exchange(may_move, false) && correct_shift(active, converged)) return std::nullopt;
-    if (!counted && (steps == last_step || !any(active && !converged))) {
-      const Pivots<P> pivots = factor_.count_below(shift_ + 1 / cut);
-      counted = true;
-      count = pivots.negative;
-      active =
-          active && pivots.reliable() && count >= tridiagonal.count_above(cut) && 2 * count < 1.0 * last_step;
-    }
+// Goes on until the bounds are tight, counts the eigenvalues, and goes on until all of those are there.
+template <class P>
+Mask<P> LaneSolver<P>::converge(Lanczos<P>& lanczos, Mask<P> active) {
+  const auto tight_from = [&](int first) {
+    ritz_.update(first);
+    return lanczos.exhausted() || !any(active && !ritz_.enclosed(ritz_.cut()));
+  };
+  // The highest converge last, and looking at them alone is cheaper.
+  const int highest = k_ + 1 - Tridiagonal<P>::group;
+  while ((highest > 0 && !tight_from(highest)) || !tight_from(0))
+    active = advance(lanczos, active, 1 + lanczos.steps() / 40);
+  if (!any(active) || lanczos.steps() == size_) return active && ritz_.in_range();
+
+  const P cut = ritz_.cut();
+  const Pivots<P> pivots = factor_.count_below(ritz_.eigenvalue_at(cut));
+  const P count = pivots.negative;
+  active = active && pivots.reliable() && count >= ritz_.found(cut) && 2 * count < lanczos.max_steps();
+  while (any(active)) {
     // A lane that has missed a copy of a repeated value goes on: round-off brings the copy in.
-    converged = converged && tridiagonal.count_above(cut) == count;
-    if (counted && (steps == last_step || !any(active && !converged))) {
-      active = active && converged && in_range();
-      if (!shapes_wanted_ || find_ritz_vectors(active)) return active;
-      if (steps == last_step) return Mask<P>{};
-      next_check = steps + 3;
+    const Mask<P> proven = ritz_.enclosed(cut) && ritz_.found(cut) == count;
+    const bool settled = lanczos.exhausted() || !any(active && !proven);
+    if (settled) {
+      active = active && proven && ritz_.in_range();
+      if (!shapes_wanted_ || find_ritz_vectors(active)) break;
+      if (lanczos.exhausted()) return Mask<P>{};
     }
+    active = advance(lanczos, active, settled ? 3 : 1 + lanczos.steps() / 40);
+    ritz_.update();
   }
   return active;
 }
 
 template <class P>
-Mask<P> LaneSolver<P>::in_range() const {
-  return ritz_values_[k_ - 1] > usable_range * ritz_values_[0];
+bool LaneSolver<P>::solve_inside(Mask<P> active, Pilot::Gap gap) {
+  const P shift = (1 - gap.share) * pilot_.estimate(matrices_, gap.modes_below - 1) +
+                  gap.share * pilot_.estimate(matrices_, gap.modes_below);
+  const Pivots<P> pivots = factor_.factorize(shift);
+  const auto all = [&](Mask<P> lanes) { return any(active) && !any(active && !lanes); };
+  if (!all(pivots.reliable() && pivots.negative > 0 && pivots.negative < k_)) return false;
+  indefinite_.start(pilot_.start);
+  ritz_.follow(indefinite_.tridiagonal(), shift, pivots.negative);
+  return all(converge(indefinite_, advance(indefinite_, active, 3 * k_ / 2 + 4))) && all(refine());
+}
+
+// An indefinite factor that is made without pivoting costs the Ritz values up to five digits. Rayleigh
+// quotients measure that error and square it. Returns the lanes where the square is small enough.
+template <class P>
+Mask<P> LaneSolver<P>::refine() {
+  indefinite_.expand(ritz_.wanted(), shapes_);
+  matrices_.rayleigh_quotients(shapes_, values_);
+  P mixing{};
+  for (int i = 0; i < k_; ++i)
+    mixing = lane_max(mixing, mixing_margin * lane_abs(values_[i] - ritz_.eigenvalue(i)));
+  Mask<P> accurate = !Mask<P>{};
+  for (int i = 0; i < k_; ++i) {
+    const P value = ritz_.eigenvalue(i);
+    P gap = ritz_.eigenvalue(i + 1) - value;
+    if (i > 0) gap = lane_min(gap, value - ritz_.eigenvalue(i - 1));
+    const P distance = 1 / lane_abs(ritz_[i]);
+    const P error = mixing * mixing / gap + indefinite_.overlap() * indefinite_.overlap() * distance;
+    // A value that may be a zero mode needs the round-off floor.
+    accurate = accurate && gap > 0 && error < 0.5 * tolerance_ * lane_abs(values_[i]) &&
+               lane_abs(value) > 1e-4 * distance;
+  }
+  return accurate;
 }
 
 template <class P>
-Mask<P> LaneSolver<P>::enclosed(P cut) const {
-  Mask<P> enclosed = ritz_values_[k_ - 1] > cut;
-  for (int i = k_ - 1; i >= 0 && any(enclosed); --i) {
-    const P ritz = ritz_values_[i];
-    // d lambda = d theta / theta^2, and lambda theta = 1 + shift theta.
-    const P slack = tolerance_ * lane_abs(1 + shift_ * ritz) * ritz + ritz_error();
-    enclosed = enclosed && lanczos_.tridiagonal().bounded_by(ritz + slack, i, cut);
+Mask<P> LaneSolver<P>::solve_below(Mask<P> active) {
+  LowShift<P> shift(pilot_, matrices_);
+  for (int pass = 1;; ++pass) {
+    active = shift.factorize(factor_, active);
+    definite_.start(pilot_.start);
+    ritz_.follow(definite_.tridiagonal(), shift.value(), P{});
+    const Mask<P> sound = advance(definite_, active, 2 * k_ + 4);
+    if (!any(sound)) return sound;
+    ritz_.update();
+    if (pass == max_passes || !shift.correct(ritz_, sound))
+      return finish(converge(definite_, sound), shift.value());
   }
-  return enclosed;
 }
 
 // Tells whether their residuals are small enough for shapes and derivatives; eigenvalues converge sooner.
 template <class P>
 bool LaneSolver<P>::find_ritz_vectors(Mask<P> active) {
-  const Tridiagonal<P>& tridiagonal = lanczos_.tridiagonal();
+  const Tridiagonal<P>& tridiagonal = definite_.tridiagonal();
   const int steps = tridiagonal.size();
   ritz_vectors_.assign(Index{k_} * steps, P{});
   Eigen::VectorXd diagonal(steps);
@@ -183,9 +166,8 @@ bool LaneSolver<P>::find_ritz_vectors(Mask<P> active) {
       const double residual = off_diagonal[steps - 1] * std::abs(ritz.vectors(steps - 1, i));
       converged = converged && residual <= shape_tolerance * ritz.values[i];
       // Dividing by the root makes u' M u = 1.
-      for (int j = 0; j < steps; ++j) {
+      for (int j = 0; j < steps; ++j)
         set_lane(ritz_vectors_[i * steps + j], l, ritz.vectors(j, i) / std::sqrt(ritz.values[i]));
-      }
     }
   }
   return converged;
@@ -193,23 +175,24 @@ bool LaneSolver<P>::find_ritz_vectors(Mask<P> active) {
 
 // Turns Ritz values into eigenvalues, and drops the lanes where that cancels too many digits.
 template <class P>
-Mask<P> LaneSolver<P>::finish(Mask<P> settled) {
-  const int steps = lanczos_.tridiagonal().size();
-  const P may_be_zero = lane_max(matrices_.highest_floor(), -1e-3 * shift_);
-  bool have_ritz_vectors = shapes_wanted_ && steps < size_;
+Mask<P> LaneSolver<P>::finish(Mask<P> settled, P shift) {
+  if (!any(settled)) return settled;
+  const P may_be_zero = lane_max(matrices_.highest_floor(), -1e-3 * shift);
+  bool expanded = false;
   for (int i = 0; i < k_; ++i) {
-    const P error = ritz_error() / (ritz_values_[i] * ritz_values_[i]);
-    values_[i] = shift_ + 1 / ritz_values_[i];
-    if (pilot_.values[i] == 0) values_[i] = snap_to_zero(values_[i], error);
+    const P error = ritz_.round_off() / (ritz_[i] * ritz_[i]);
+    values_[i] = pilot_.values[i] == 0 ? snap_to_zero(ritz_.eigenvalue(i), error) : ritz_.eigenvalue(i);
     const P size = lane_abs(values_[i]);
     // A value near zero is judged by the round-off floor, and that needs its shape.
     const Mask<P> small =
         settled && (pilot_.values[i] == 0 ? size > 0 : error > tolerance_ * size || size < may_be_zero);
     if (!shapes_wanted_ && !any(small)) continue;
-    if (!std::exchange(have_ritz_vectors, true)) find_ritz_vectors(settled);
-    shapes_.resize(Index{k_} * size_);
-    P* shape = &shapes_[Index{i} * size_];
-    lanczos_.expand(std::span(ritz_vectors_).subspan(Index{i} * steps, steps), shape);
+    if (!std::exchange(expanded, true)) {
+      if (ritz_vectors_.empty()) find_ritz_vectors(settled);
+      basis_.combine({ritz_vectors_.data(), k_, definite_.steps()}, shapes_);
+    }
+    P* shape = unknowns<P>(shapes_[i]);
+    factor_.triangle().backward(shape);
     if (!any(small)) continue;
     const P floor = matrices_.round_off_floor(shape);
     settled = settled && (!small || error <= tolerance_ * size + floor);
@@ -224,7 +207,7 @@ const std::vector<Mode>& LaneSolver<P>::modes(int index) {
     modes_[i].value = lane(values_[i], index);
     if (!shapes_wanted_) continue;
     modes_[i].shape.resize(size_);
-    for (int j = 0; j < size_; ++j) modes_[i].shape[j] = lane(shapes_[Index{i} * size_ + j], index);
+    for (int j = 0; j < size_; ++j) modes_[i].shape[j] = lane(unknowns<P>(shapes_[i])[j], index);
   }
   // Snapping to zero can put a value out of order.
   if (!std::ranges::is_sorted(modes_, {}, &Mode::value)) std::ranges::stable_sort(modes_, {}, &Mode::value);

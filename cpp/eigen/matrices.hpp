@@ -4,26 +4,29 @@
 #include <algorithm>
 
 #include "common/buffer.hpp"
-#include "eigen/batch.hpp"
+#include "eigen/basis.hpp"
 #include "eigen/pencil.hpp"
 
 namespace varilens::eigen {
 
 // One column's share of y = A x, for the symmetric A that has `values` in the lower triangle `pattern`. It is
-// the first to write y[col], provided that the columns of its rows were taken before.
+// the first to write y[col], provided that the columns of its rows were taken before. Returns its share of x'
+// A x.
 template <class Value, class P>
-[[gnu::always_inline]] inline void multiply_column(const AffineMatrix& pattern, const Value* values, int col,
-                                                   const P* x, P* y) {
+[[gnu::always_inline]] inline P multiply_column(const AffineMatrix& pattern, const Value* values, int col,
+                                                const P* x, P* y) {
   const int* rows = pattern.rows.data();
   const int first = pattern.column_start[col];
   const int last = pattern.column_start[col + 1];
   const P x_col = x[col];
-  P sum = values[first] * x_col;
+  const P diagonal = values[first] * x_col;
+  P sum = diagonal;
   for (int e = first + 1; e < last; ++e) {
     sum += values[e] * x[rows[e]];
     y[rows[e]] += values[e] * x_col;
   }
   y[col] = sum;
+  return (2 * sum - diagonal) * x_col;
 }
 
 template <class P>
@@ -52,7 +55,6 @@ class Matrices {
 
   const Pencil& pencil() const { return pencil_; }
   const P* stiffness() const { return stiffness_.data(); }
-  const P* mass() const { return mass_.data(); }
   P stiffness_diagonal(int i) const { return stiffness_[pencil_.stiffness.column_start[i]]; }
   P mass_diagonal(int i) const { return mass_[pencil_.mass.column_start[i]]; }
 
@@ -65,25 +67,28 @@ class Matrices {
 
   // Calls action(values) with M's entries, which are plain numbers if all samples share them.
   template <class Action>
-  void with_mass(const Action& action) const {
+  auto with_mass(const Action& action) const {
     return pencil_.constant_mass ? action(shared_mass_.data()) : action(mass_.data());
   }
 
-  [[gnu::always_inline]] void multiply_mass_column(int col, const P* x, P* y) const {
-    if (pencil_.constant_mass) {
-      multiply_column(pencil_.mass, shared_mass_.data(), col, x, y);
-    } else {
-      multiply_column(pencil_.mass, mass_.data(), col, x, y);
-    }
-  }
-
   void multiply_mass(const P* x, P* y) const {
-    for (int col = pencil_.size() - 1; col >= 0; --col) multiply_mass_column(col, x, y);
+    with_mass([&](const auto* mass) { multiply(pencil_.mass, mass, x, y); });
   }
 
-  void multiply_stiffness(const P* x, P* y) const {
-    for (int col = pencil_.size() - 1; col >= 0; --col)
-      multiply_column(pencil_.stiffness, stiffness(), col, x, y);
+  void multiply_stiffness(const P* x, P* y) const { multiply(pencil_.stiffness, stiffness(), x, y); }
+
+  // u' K u / u' M u for the first vectors of `modes`.
+  void rayleigh_quotients(Basis<P>& modes, std::span<P> quotients) const {
+    const auto count = static_cast<int>(quotients.size());
+    for (int first = 0; first < count; first += 3) {
+      with_width(std::min(3, count - first), [&](auto width) {
+        std::array<const P*, width> u;
+        for (int b = 0; b < width; ++b) u[b] = unknowns<P>(modes[first + b]);
+        const auto potential = energies(pencil_.stiffness, stiffness(), u);
+        const auto kinetic = with_mass([&](const auto* mass) { return energies(pencil_.mass, mass, u); });
+        for (int b = 0; b < width; ++b) quotients[first + b] = potential[b] / kinetic[b];
+      });
+    }
   }
 
   // How far the rounding of K's entries alone can move the eigenvalue of the mass-normalised mode x.
@@ -125,6 +130,27 @@ class Matrices {
   }
 
  private:
+  // Half of u' A u, for several u.
+  template <std::size_t Count>
+  static std::array<P, Count> energies(const AffineMatrix& pattern, const auto* values,
+                                       const std::array<const P*, Count> u) {
+    std::array<P, Count> totals{};
+    for (int col = 0; col < pattern.size(); ++col) {
+      const int first = pattern.column_start[col];
+      std::array<P, Count> sums;
+      for (std::size_t b = 0; b < Count; ++b) sums[b] = 0.5 * values[first] * u[b][col];
+      for (int e = first + 1; e < pattern.column_start[col + 1]; ++e) {
+        for (std::size_t b = 0; b < Count; ++b) sums[b] += values[e] * u[b][pattern.rows[e]];
+      }
+      for (std::size_t b = 0; b < Count; ++b) totals[b] += sums[b] * u[b][col];
+    }
+    return totals;
+  }
+
+  static void multiply(const AffineMatrix& pattern, const auto* values, const P* x, P* y) {
+    for (int col = pattern.size() - 1; col >= 0; --col) multiply_column(pattern, values, col, x, y);
+  }
+
   Mask<P> evaluate(const AffineMatrix& matrix, Buffer<P>& values) const {
     P nan_unless_finite{};
     const AffineMatrix::Part* part = matrix.parts.data();

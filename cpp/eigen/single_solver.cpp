@@ -55,7 +55,7 @@ const std::vector<Mode>& SingleSolver::solve(MatrixView<const double> sample, in
 // Goes down from zero until K - shift M is definite.
 void SingleSolver::find_shift() {
   shift_ = 0;
-  if (factor_.factorize(shift_)) return;
+  if (factor_.factorize_definite(shift_)) return;
   std::vector<double> ratios;
   double least_mass = std::numeric_limits<double>::infinity();
   for (int i = 0; i < size_; ++i) {
@@ -78,7 +78,7 @@ void SingleSolver::find_shift() {
   // The last distance is finite, and too small for M's round-off to outweigh K.
   const double last = std::min(1e-2 * largest_ratio / epsilon, 1e300);
   for (shift_ = -first; -shift_ <= last; shift_ *= 30) {
-    if (factor_.factorize(shift_)) return;
+    if (factor_.factorize_definite(shift_)) return;
     execution_.checkpoint();
   }
   throw Unsolvable("no_definite_shift");
@@ -88,7 +88,7 @@ void SingleSolver::find_shift() {
 void SingleSolver::move_shift(double target) {
   for (const double retreat : {0.0, 0.001, 0.03, 0.3, 1.0}) {
     const double shift = std::lerp(target, shift_, retreat);
-    if (factor_.factorize(shift)) {
+    if (factor_.factorize_definite(shift)) {
       shift_ = shift;
       return;
     }

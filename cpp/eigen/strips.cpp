@@ -43,30 +43,34 @@ Index Strips<P>::store(const Supernode& node, const Front<P>& front, Index offse
   return offset + node.factor_size();
 }
 
+// Returns the sum of the squares that it solved for.
 template <class P>
 template <int Width>
-void Strips<P>::forward(const Strip& strip, P* x) {
+[[gnu::always_inline]] inline P Strips<P>::forward(const Strip& strip, P* x) {
   const P* entries = strip.entries;
   P solved[Width];
+  P square{};
   for (int a = 0; a < Width; ++a) {
     P sum = x[strip.first + a];
     for (int b = 0; b < a; ++b) sum -= *entries++ * solved[b];
     x[strip.first + a] = solved[a] = sum * *entries++;
+    square += solved[a] * solved[a];
   }
   for (const int row : std::span(strip.rows, strip.count)) {
     P sum = x[row];
     for (int a = 0; a < Width; ++a) sum -= *entries++ * solved[a];
     x[row] = sum;
   }
+  return square;
 }
 
 // Reads the strip from its end down, so that the whole solve is one descending stream.
 template <class P>
 template <int Width>
-void Strips<P>::backward(const Strip& strip, const P* z, P* x) {
+[[gnu::always_inline]] inline void Strips<P>::backward(const Strip& strip, const auto& z, P* x) {
   const P* end = strip.entries + strip_size(Width, strip.count);
   P sums[Width];
-  for (int a = 0; a < Width; ++a) sums[a] = z[strip.first + a];
+  for (int a = 0; a < Width; ++a) sums[a] = z(strip.first + a);
   for (int i = strip.count - 1; i >= 0; --i) {
     end -= Width;
     const P known = x[strip.rows[i]];
@@ -86,7 +90,7 @@ void Strips<P>::forward(P* x) const {
 template <class P>
 void Strips<P>::backward(P* x) const {
   for (auto strip = strips_.rbegin(); strip != strips_.rend(); ++strip) {
-    with_width(strip->width, [&](auto width) { backward<width>(*strip, x, x); });
+    with_width(strip->width, [&](auto width) { backward<width>(*strip, [x](int i) { return x[i]; }, x); });
   }
 }
 
@@ -94,19 +98,41 @@ void Strips<P>::backward(P* x) const {
 // are done on the way down. The forward solve needs only its descendants, and is done on the way up, from the
 // cache.
 template <class P>
-void Strips<P>::transform(const Matrices<P>& matrices, const P* z, P* x, P* y) const {
+Strips<P>::Squares Strips<P>::walk(const AffineMatrix& pattern, const auto* mass, const auto& z, P* x,
+                                   P* y) const {
   const int count = static_cast<int>(strips_.size());
+  Squares squares{};
   for (int next = count - 1; next >= 0; --next) {
     const Strip& down = strips_[next];
-    with_width(down.width, [&](auto width) {
+    with_width(down.width, [&](auto width) __attribute__((always_inline)) {
       backward<width>(down, z, x);
-      for (int a = width - 1; a >= 0; --a) matrices.multiply_mass_column(down.first + a, x, y);
+      for (int a = width - 1; a >= 0; --a)
+        squares.mass += multiply_column(pattern, mass, down.first + a, x, y);
     });
     const int stop = next > 0 ? strips_[next - 1].parent : count;
     for (int up = next; up != stop; up = strips_[up].parent) {
-      with_width(strips_[up].width, [&](auto width) { forward<width>(strips_[up], y); });
+      with_width(strips_[up].width, [&](auto width) __attribute__((always_inline)) {
+        squares.image += forward<width>(strips_[up], y);
+      });
     }
   }
+  return squares;
+}
+
+template <class P>
+void Strips<P>::transform(const Matrices<P>& matrices, const P* z, P* x, P* y) const {
+  matrices.with_mass(
+      [&](const auto* mass) { walk(matrices.pencil().mass, mass, [z](int i) { return z[i]; }, x, y); });
+}
+
+template <class P>
+Strips<P>::Squares Strips<P>::transform(const Matrices<P>& matrices, const Recurrence& z, P* x, P* y) const {
+  const auto entry = [z](int i) {
+    return z.sum[i] = z.weights[0] * z.vectors[0][i] + z.weights[1] * z.vectors[1][i] +
+                      z.weights[2] * z.vectors[2][i];
+  };
+  return matrices.with_mass(
+      [&](const auto* mass) { return walk(matrices.pencil().mass, mass, entry, x, y); });
 }
 
 template class Strips<double>;

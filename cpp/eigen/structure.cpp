@@ -9,7 +9,7 @@ namespace {
 
 // Wider supernodes are quicker to factorise, but each stored zero slows every solve.
 constexpr double allowed_share_of_zeros = 0.04;
-constexpr Index free_zeros = 6;
+constexpr Index free_zeros = 3;
 
 // Walks the columns in order. Each either joins the open supernode or starts the next.
 class Analysis {

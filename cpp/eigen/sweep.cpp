@@ -14,17 +14,6 @@ namespace {
 constexpr Index lane_memory = Index{512} << 20;
 constexpr double lane_work_per_entry = 220;
 
-// The share of the start vector that is random, for modes that the pilot's do not resemble.
-constexpr double start_noise = 0.1;
-
-Pilot::Energies energies_of(const Pencil& pencil, const Mode& mode) {
-  Pilot::Energies energies{std::vector<double>(pencil.parameters + 1),
-                           std::vector<double>(pencil.parameters + 1)};
-  pencil.stiffness.add_energies(mode.shape.data(), energies.stiffness);
-  pencil.mass.add_energies(mode.shape.data(), energies.mass);
-  return energies;
-}
-
 class Sweep {
  public:
   Sweep(const Pencil& pencil, MatrixView<const double> samples, double tolerance, const SweepOutput& output,
@@ -42,7 +31,8 @@ class Sweep {
     const std::vector<Mode>& modes = careful(0).solve(samples_.middle_rows(0, 1), k_);
     record(0, modes);
     if (samples_.rows == 1) return;
-    const Pilot pilot = make_pilot(modes, careful(0));
+    Pilot pilot(pencil_, modes, careful(0));
+    if (!shapes_wanted() && pencil_.size() > 4 * k_ + 20) pilot.find_gap(k_);
     careful_[0].reset();
     const bool fills_lanes = 2 * (samples_.rows - 1) >= samples_in<Lanes>;
     const bool small_fronts = pencil_.structure.work <= lane_work_per_entry * pencil_.structure.factor_size;
@@ -55,37 +45,26 @@ class Sweep {
   }
 
  private:
+  bool shapes_wanted() const { return !output_.vectors.empty() || !output_.derivatives.empty(); }
+
   SingleSolver& careful(int worker) {
     if (!careful_[worker]) careful_[worker] = std::make_unique<SingleSolver>(pencil_, execution_);
     return *careful_[worker];
   }
 
-  Pilot make_pilot(const std::vector<Mode>& modes, SingleSolver& solver) const {
-    Eigen::VectorXd start = solver.random_shape(start_noise);
-    std::vector<double> values;
-    for (const Mode& mode : modes) {
-      start += Eigen::Map<const Eigen::VectorXd>(mode.shape.data(), start.size());
-      values.push_back(mode.value);
-    }
-    return {energies_of(pencil_, modes.front()),
-            energies_of(pencil_, modes.back()),
-            {start.begin(), start.end()},
-            values,
-            solver.shift()};
-  }
-
   template <class P>
   void follow(const Pilot& pilot) {
-    const bool shapes_wanted = !output_.vectors.empty() || !output_.derivatives.empty();
     std::vector<std::unique_ptr<LaneSolver<P>>> solvers(execution_.threads());
     execution_.parallel_for(ceil_div(samples_.rows - 1, samples_in<P>), [&](Index batch, int worker) {
       const Index first = 1 + batch * samples_in<P>;
       if (first > first_failure_) return;
       auto& solver = solvers[worker];
       if (!solver)
-        solver = std::make_unique<LaneSolver<P>>(pencil_, pilot, k_, tolerance_, shapes_wanted, execution_);
+        solver = std::make_unique<LaneSolver<P>>(pencil_, pilot, k_, tolerance_, shapes_wanted(), execution_);
       const auto count = static_cast<int>(std::min<Index>(samples_in<P>, samples_.rows - first));
-      const Mask<P> settled = solver->solve(samples_.middle_rows(first, count));
+      const Mask<P> sound = solver->assign(samples_.middle_rows(first, count));
+      const bool inside = pilot.gap && solver->solve_inside(sound, *pilot.gap);
+      const Mask<P> settled = inside ? sound : solver->solve_below(sound);
       for (int l = 0; l < count; ++l) {
         if (lane(settled, l)) {
           record(first + l, solver->modes(l));
@@ -121,7 +100,7 @@ class Sweep {
         for (int j = 0; j < pencil_.size(); ++j) vector[j] = sign * mode.shape[pencil_.position[j]];
       }
       if (!output_.derivatives.empty()) {
-        const Pilot::Energies energies = energies_of(pencil_, mode);
+        const Energies energies(pencil_, mode);
         for (Index m = 0; m < pencil_.parameters; ++m) {
           output_.derivatives[slot * pencil_.parameters + m] =
               energies.stiffness[m + 1] - mode.value * energies.mass[m + 1];

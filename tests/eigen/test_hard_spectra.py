@@ -215,3 +215,25 @@ def test_a_support_that_vanishes_within_a_sweep_leaves_exact_zeros(chain, k):
     X = np.tile([[1e-9], [0], [1e-18], [1e-16]], (3, 1))
     values = vl.Eigenproblem([bodies, supports]).eigenvalues(X, k)
     np.testing.assert_allclose(values, np.tile(np.where(X == 1e-9, X / 61, 0), k), rtol=1e-4)
+
+
+def test_a_shift_amid_the_spectrum_loses_no_digits():
+    """The first eigenvalue is exactly 1. Its Ritz value from an indefinite factor is often 1e-9 off."""
+    board = vl.models.checkerboard(30)
+    values = board.eigenvalues(board.inputs.sample(300, random_state=0), k=9)
+    np.testing.assert_allclose(values[:, 0], 1, rtol=2e-11)
+
+
+@pytest.mark.parametrize("special", [(1.0, 0.0), (1 + 1e-9, 0.0), (1.1, 1.0), (1.1, 1 - 1e-7), (1.1, 3.0)])
+def test_a_sample_that_is_degenerate_among_ordinary_ones(chain, special):
+    """A membrane whose eigenvalues meet when y0 is 1, and whose first is zero when y1 is 1."""
+    n = 12
+    line, identity = n**2 * chain(np.ones(n - 1)), sp.eye_array(n)
+    K = [sp.kron(line, identity) + sp.eye_array(n * n), sp.kron(identity, line), -sp.eye_array(n * n)]
+    X = np.column_stack([np.linspace(1.15, 1.05, 20), np.zeros(20)])
+    X[11] = special
+    along = (2 * n * np.sin(np.pi * np.arange(n) / (2 * n))) ** 2
+    expected = [np.sort(np.add.outer(along, y0 * along), axis=None)[:8] + (1 - y1) for y0, y1 in X]
+    values = vl.Eigenproblem(K).eigenvalues(X, k=8)
+    np.testing.assert_allclose(values, expected, rtol=1e-10, atol=1e-12)
+    assert (values[11, 0] == 0) == (special[1] == 1)

@@ -31,7 +31,10 @@ def sweeps(draw):
     K = [random_symmetric(random, n, kind) for _ in range(parameters + 1)]
     M = [random_symmetric(random, n, "definite") for _ in range(parameters + 1)]
     M = draw(st.sampled_from([M, M[:1], [sp.eye_array(n)]]))
-    X = random.uniform(0, 2, (draw(st.sampled_from([1, 3, 10])), parameters))
+    spread = draw(
+        st.sampled_from([1, 0.05])
+    )  # samples that resemble the first get a shift amid their spectrum
+    X = 1 + random.uniform(-spread, spread, (draw(st.sampled_from([1, 3, 10])), parameters))
     return K, M, X.round() if kind == "whole numbers" else X, draw(st.integers(1, min(n, 14)))
 
 
