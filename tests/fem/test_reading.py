@@ -199,6 +199,7 @@ def test_one_of_several_integer_arrays_must_be_chosen(tmp_path):
         ("a.inp", ABAQUS + ABAQUS, "several parts"),
         ("a.inp", ABAQUS + "*Include, input=b.inp\n", "includes other files"),
         ("a.inp", ABAQUS.replace("2, 1, 0", "2, , 1"), "empty field"),
+        ("a.inp", ABAQUS.replace("2, 1, 0", "2.5, 1, 0"), "2.5 where the number of a node"),
         ("a.inp", ABAQUS.replace("CPS3", "CAX3"), "CAX3 cells"),
         ("a.inp", ABAQUS.replace("*Node", "*Node, system=C"), "local coordinate system"),
         ("a.inp", "*System\n1, 0, 0\n" + ABAQUS, "local coordinate system"),

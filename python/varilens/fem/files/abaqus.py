@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from varilens._checks import FloatArray
 from varilens._core import fem as kernels
 from varilens.fem.files.damage import require_last_line
 from varilens.fem.files.source import SIMPLICES, Block, Labels, Membership, Source, unsupported
@@ -38,10 +39,7 @@ def read_abaqus(content: bytes) -> Source:
         raise ValueError("it has no *NODE card")
     card_labels, points = zip(*map(_nodes, node_cards), strict=True)
     node_labels = np.concatenate(card_labels)
-    try:
-        nodes = Labels(node_labels, "node")
-    except ValueError as error:
-        raise ValueError(f"{error}, as if of several parts: merge them into one mesh") from None
+    nodes = Labels(node_labels, "node")
     element_cards = [card for card in cards if card.keyword == "element" and (card.data > ord(" ")).any()]
     elements = [_elements(card, nodes) for card in element_cards]
     block_labels = [labels for labels, _ in elements]
@@ -55,7 +53,7 @@ def read_abaqus(content: bytes) -> Source:
         if len(rows := np.flatnonzero(np.isin(labels, chosen)))
     ]
     point_sets = {
-        name: np.flatnonzero(np.isin(node_labels, chosen))
+        name: np.flatnonzero(np.isin(node_labels.astype(int), chosen))
         for name, chosen in _sets(cards, "nset", zip(node_cards, card_labels, strict=True)).items()
     }
     return Source(np.concatenate(points), [block for _, block in elements], members, point_sets)
@@ -111,12 +109,12 @@ def _require_plain_mesh(cards: list[_Card]) -> None:
             raise ValueError("it has nodes in a local coordinate system: export it in the global one")
 
 
-def _nodes(card: _Card) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _nodes(card: _Card) -> tuple[FloatArray, FloatArray]:
     """A line holds a label and up to three coordinates, and perhaps a normal."""
     numbers, counts = kernels.parse_reals(card.data)
     starts = np.cumsum(counts) - counts
     axes = [np.where(counts > axis, numbers.take(starts + axis, mode="clip"), 0) for axis in (1, 2, 3)]
-    return numbers[starts].astype(np.int64), np.column_stack(axes)
+    return numbers[starts], np.column_stack(axes)
 
 
 def _elements(card: _Card, nodes: Labels) -> tuple[NDArray[np.int64], Block]:
@@ -166,9 +164,9 @@ def _sets(
 
     highest = 0
     for card, labels in blocks:
-        highest = max(highest, labels.max(initial=0))
+        highest = max(highest, int(labels.max(initial=0)))
         if kind in card.options:
-            add(card, [labels])
+            add(card, [labels.astype(int)])
     for card in cards:
         if card.keyword == kind:
             add(card, members(card))

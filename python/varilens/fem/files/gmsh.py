@@ -183,5 +183,5 @@ def _element_data(
     if components != 1:
         raise ValueError(f"its element data {name!r} has {components} components, but a tag is one number")
     labels, values = Numbers("ElementData", body[start:], binary).table(count, int=1, double=1)
-    known = Labels(labels[:, 0], f"value of {name!r} for element")
+    known = Labels(labels[:, 0], "tagged element")
     return {name: [values[known.rows(each.labels), 0] for each in elements]}

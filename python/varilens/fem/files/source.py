@@ -47,6 +47,8 @@ class Labels:
 
     def __init__(self, labels: NDArray[Any], what: str) -> None:
         self._what, self._count = what, len(labels)
+        if not (whole := (labels == labels.round()) & (np.abs(labels) < 2.0**53)).all():
+            raise ValueError(f"it has {labels[~whole][0]} where the number of a {what} belongs")
         labels = labels.astype(np.int64)
         self._first = int(labels[0]) if len(labels) else 0
         self._order = None
@@ -54,7 +56,9 @@ class Labels:
             self._order = np.argsort(labels, kind="stable")
             self._sorted = labels[self._order]
             if len(repeats := np.flatnonzero(np.diff(self._sorted) == 0)):
-                raise ValueError(f"it has more than one {what} {self._sorted[repeats[0]]}")
+                raise ValueError(
+                    f"it has more than one {what} {self._sorted[repeats[0]]}, as if of several parts"
+                )
 
     def rows(self, labels: NDArray[np.integer]) -> NDArray[np.integer]:
         if self._order is None:
