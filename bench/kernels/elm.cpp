@@ -1,4 +1,4 @@
-// The kernels of the extreme learning machine, and the oscillator of its study.
+// The kernels of the extreme learning machine.
 #include <random>
 
 #include "elm/factors.hpp"
@@ -6,7 +6,6 @@
 #include "elm/ridge_path.hpp"
 #include "elm/variances.hpp"
 #include "harness.hpp"
-#include "oscillator/oscillator.hpp"
 
 namespace varilens::bench {
 namespace {
@@ -28,7 +27,7 @@ void time_neurons(const std::string& name, double sparsity) {
   const auto biases = uniform(neurons, -1, 1), X = uniform(points * inputs, 0, 1);
   const elm::Layer layer{unit, unit, {weights.data(), inputs, neurons}, biases};
   std::vector<double> values(neurons * points), intercept(1);
-  const double flops = neurons * (2 * inputs * (1 - sparsity) + 17);  // 17 in the exponential with AVX-512
+  const double flops = neurons * (2 * inputs * (1 - sparsity) + 17);  // as plainly written
   Execution execution;
   measure(
       "ELM neurons, 16 x 1,000, " + name + ", per point", points,
@@ -100,18 +99,6 @@ void time_ridge_path() {
       24 * neurons);
 }
 
-void time_oscillator() {
-  constexpr Index solves = 64;
-  constexpr double nominal[] = {50, 0.01, 50, 5, 20, 1, 50, 1, 100, 1, 0.2, 10, 0.5, 1, 10, 5000};
-  auto rates = uniform(solves * oscillator::rate_count, 0.95, 1.05);
-  for (Index i = 0; i < std::ssize(rates); ++i) rates[i] *= nominal[i % oscillator::rate_count];
-  std::vector<double> means(solves);
-  Execution execution;
-  measure("Genetic oscillator, rtol 1e-6, per solve", solves, [&] {
-    oscillator::mean_repressor({rates.data(), solves, oscillator::rate_count}, 50, 1e-6, means, execution);
-  });
-}
-
 void run() {
   time_neurons("dense", 0);
   time_neurons("p = 0.9", 0.9);
@@ -119,7 +106,6 @@ void run() {
   time_variances(false);
   time_variances(true);
   time_ridge_path();
-  time_oscillator();
 }
 
 const Suite suite("elm", run);

@@ -57,6 +57,7 @@ void gram(const Layer& layer, MatrixView<const double> X, MatrixView<const doubl
           "the products have the wrong shape");
   std::fill_n(products.data, products.rows * products.cols, 0.0);
   std::vector<Columns> columns;
+  columns.reserve(panels);
   for (Index p = 0; p < panels; ++p) columns.emplace_back(layer, p * width);
   const Index stride = std::min(chunk_rows, X.rows);
   Buffer<Panel> values(panels * stride);

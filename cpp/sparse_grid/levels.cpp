@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -167,6 +168,7 @@ std::vector<Id> refined_indices(const Tree& tree, std::span<const Id> levels, st
 
   std::vector<Candidate> candidates = frontier(members, tree.starts, levels, next_sizes);
   std::vector<Candidate*> promising;
+  promising.reserve(candidates.size());
   for (Candidate& candidate : candidates) promising.push_back(&candidate);
   std::ranges::stable_sort(promising, std::greater{}, &Candidate::promise);
   std::vector<Candidate*> lowest = promising;

@@ -87,6 +87,16 @@ def test_score_is_r_squared_with_outputs_matched_by_name(runs):
     assert plane.score(X, Y[["v", "u"]]) == pytest.approx(r2_score(Y, plane.predict(X)))
 
 
+def test_score_keeps_its_digits_under_an_offset_and_for_a_constant(runs):
+    X, Y = runs
+    Y = Y.assign(v=Y.v + 1e9, w=0.1)
+    plane = Plane().fit(X, Y + 0.01)
+    expected = (*r2_score(Y[["u", "v"]], plane.predict(X)[:, :2], multioutput="raw_values"), 0)
+    assert plane.score(X, Y) == pytest.approx(np.mean(expected))
+    with pytest.raises(ValueError, match="cannot score"):
+        plane.score(X, Y.to_numpy()[:, :2])
+
+
 def test_repr_shows_what_differs_from_the_defaults():
     assert repr(Plane(threads=2)) == "Plane(threads=2)"
 

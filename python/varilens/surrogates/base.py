@@ -75,13 +75,15 @@ class Surrogate:
     def score(self, X: Any, y: Any) -> float:
         """The share of the variance of y that the predictions explain (R^2), averaged over the outputs."""
         predicted = self.predict(X)
-        true = np.column_stack([output_array(y, len(predicted), self.output_names_)])
-        predicted = np.column_stack([predicted])
-        if true.shape != predicted.shape or len(true) == 0:
+        true = output_array(y, len(predicted), self.output_names_)
+        if true.size != predicted.size or len(true) == 0:
             raise ValueError(f"cannot score predictions of shape {predicted.shape} against {true.shape}")
-        missed = np.mean((true - predicted) ** 2, axis=0)
-        varies = np.ptp(true, axis=0) > 0
-        shares = np.divide(missed, true.var(axis=0), out=(missed > 0).astype(float), where=varies)
+        true = true.reshape(len(true), -1)
+        gaps = true - predicted.reshape(true.shape)
+        missed = np.einsum("ij,ij->j", gaps, gaps)  # much faster than a sum down short rows
+        np.subtract(true, true[0], out=gaps)  # exactly zero for a constant output
+        spread = np.einsum("ij,ij->j", gaps, gaps) - np.einsum("ij->j", gaps) ** 2 / len(gaps)
+        shares = np.divide(missed, spread, out=(missed > 0).astype(float), where=spread > 0)
         return float(1 - shares.mean())
 
     def save(self, path: FilePath) -> None:
