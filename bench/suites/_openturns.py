@@ -27,8 +27,8 @@ def enumeration(inputs, norm):
     return ot.HyperbolicAnisotropicEnumerateFunction(inputs, norm)
 
 
-def fit(X, y, distributions, norm, terms):
-    """A fit on ``terms`` polynomials: its first-order and total indices, and leave-one-out error."""
+def chaos(X, y, distributions, norm, terms):
+    """A fit on ``terms`` polynomials."""
     # As usual, lognormal inputs get Hermite polynomials in their logarithm.
     families = [
         ot.LegendreFactory() if d.dist.name == "uniform" else ot.HermiteFactory() for d in distributions
@@ -43,10 +43,15 @@ def fit(X, y, distributions, norm, terms):
         ot.LeastSquaresStrategy(selection),
     )
     algorithm.run()
-    result = algorithm.getResult()
+    return algorithm.getResult()
+
+
+def fit(X, y, distributions, norm, terms):
+    """Such a fit's first-order and total indices, and its leave-one-out error."""
+    result = chaos(X, y, distributions, norm, terms)
     sobol = ot.FunctionalChaosSobolIndices(result)
     indices = [
-        [index(k) for k in range(len(families))] for index in (sobol.getSobolIndex, sobol.getSobolTotalIndex)
+        [index(k) for k in range(X.shape[1])] for index in (sobol.getSobolIndex, sobol.getSobolTotalIndex)
     ]
     return np.array(indices), min(result.getErrorHistory())
 

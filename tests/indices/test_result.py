@@ -2,7 +2,9 @@ import dataclasses
 import io
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib as mpl
 import numpy as np
 import pytest
 
@@ -119,3 +121,20 @@ def test_bars_are_ranked(result):
 def test_an_empty_verdict_prints_no_line():
     result = SobolResult(first_order=[0.4, 0.5], total_order=[0.5, 0.6], verdicts=[""])
     assert all(line.strip() for line in str(result).split("\n"))
+
+
+def test_plots_from_several_threads_leave_the_settings_alone():
+    result, before = (
+        SobolResult(first_order=[0.2, 0.5], total_order=[0.5, 0.8]),
+        mpl.rcParams["axes.spines.top"],
+    )
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: result.plot(), range(9)))
+    assert mpl.rcParams["axes.spines.top"] == before
+
+
+@pytest.mark.parametrize("which", [1.0, None, 2])
+def test_an_output_is_chosen_by_name_or_position(which):
+    result = SobolResult(first_order=np.eye(2), total_order=np.eye(2))
+    with pytest.raises(ValueError, match="there is no output"):
+        result.output(which)

@@ -115,3 +115,11 @@ def test_variance_beyond_the_runs_is_not_vouched_for():
     X = inputs.sample(200, random_state=5)
     result = vl.analyze(X, np.logaddexp(0, X @ [2, 1.4, 1, 0.6] - 3), inputs)
     assert "beyond the runs" in result.verdict
+
+
+@pytest.mark.parametrize("held_at", [0.5, 1e4])
+def test_a_long_tailed_input_that_was_never_varied(held_at):
+    X = np.column_stack([np.full(60, held_at), np.linspace(0, 1, 60)])
+    result = vl.analyze(X, np.abs(X[:, 1] - 0.3), [LONG, (0, 1)])
+    assert "'x1' contradict its declared distribution" in result.warnings[0]
+    assert np.isfinite(result.total_order_interval).all()

@@ -2,13 +2,18 @@
 
 import io
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
 DARK, LIGHT, INK = "#1f5f99", "#9cc3e6", "#222222"
 _MAX_LABEL = 28
+_SETTINGS = RLock()
 
 
 class _Figure(Figure):
@@ -17,6 +22,13 @@ class _Figure(Figure):
         buffer = io.BytesIO()
         self.savefig(buffer, format="png")
         return buffer.getvalue()
+
+
+@contextmanager
+def settings(changes: Any) -> Iterator[None]:
+    """Matplotlib's settings are global, so threads that change them must take turns to hand them back."""
+    with _SETTINGS, mpl.rc_context(changes):
+        yield
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -56,9 +56,12 @@ def as_frame(result: SobolResult) -> pd.DataFrame:
         if (interval := getattr(result, f"{name}_interval")) is not None:
             columns[f"{name}_low"], columns[f"{name}_high"] = interval.reshape(-1, 2).T
     if result.first_order.ndim == 1:
-        return pd.DataFrame(columns, index=pd.Index(result.input_names, name="input"))
-    levels = [result.output_names, result.input_names]
-    return pd.DataFrame(columns, index=pd.MultiIndex.from_product(levels, names=["output", "input"]))
+        index = pd.Index(result.input_names, name="input")
+    else:
+        index = pd.MultiIndex.from_product(
+            [result.output_names, result.input_names], names=["output", "input"]
+        )
+    return pd.DataFrame(np.array(list(columns.values())).T, index, list(columns), copy=False)
 
 
 def as_salib(one: SobolResult) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from varilens.indices.drawing import DARK, INK, LIGHT, as_label, new_figure, new_panels
+from varilens.indices.drawing import DARK, INK, LIGHT, as_label, new_figure, new_panels, settings
 from varilens.indices.result import SobolResult
 from varilens.indices.text import percent
 
@@ -34,7 +34,7 @@ def draw(result: SobolResult, kind: str | None) -> Figure:
     kind = kind or ("indices" if result.first_order.ndim == 1 else "heatmap")
     if kind not in kinds:
         raise ValueError(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
-    with mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False, "text.usetex": False}):
+    with settings({"axes.spines.top": False, "axes.spines.right": False, "text.usetex": False}):
         if kind != "heatmap" and np.isnan(result.total_order).all():
             figure = new_figure(6, 1.2)
             reason = "is constant" if np.all(result.constant) else "has no indices"

@@ -125,12 +125,12 @@ class SobolResult:
 
     def output(self, which: int | str) -> SobolResult:
         """The result for one output, given by name or position, without the axis of outputs."""
-        names = list(self.output_names)
-        if which not in (names if isinstance(which, str) else range(-len(names), len(names))):
+        names = self.output_names
+        if which not in (range(-len(names), len(names)) if isinstance(which, int | np.integer) else names):
             raise ValueError(f"there is no output {which!r}; the outputs are {', '.join(names)}")
         if self.first_order.ndim == 1:
             return self
-        j = names.index(which) if isinstance(which, str) else which
+        j = names.index(which) if isinstance(which, str) else int(which)
         return replace(
             self,
             **{name: getattr(self, name)[j] for name in _AXES if getattr(self, name) is not None},

@@ -10,12 +10,12 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
-import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
 from varilens._files import FilePath, write_whole
 from varilens.indices import SobolResult
+from varilens.indices.drawing import settings
 from varilens.indices.text import percent
 from varilens.report.figures import distributions
 
@@ -136,7 +136,7 @@ def _image(figure: Figure) -> str:
     """A data URL for an <img>, where nothing can run. The browser sets the text, so no glyph is missing."""
     buffer = io.StringIO()
     with (
-        mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "svg.image_inline": True}),
+        settings({"svg.fonttype": "none", "svg.hashsalt": "", "svg.image_inline": True}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")

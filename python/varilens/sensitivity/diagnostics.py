@@ -1,6 +1,5 @@
 """Statistical checks of a design. Each needs strong evidence, so that a sound table raises no alarm."""
 
-import re
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 
@@ -19,7 +18,6 @@ _MOST_ROWS = 20_000  # enough to see the weakest of either
 _MOST_PAIRS = 5
 _FEW_LEVELS = 8  # for a continuous input; cross-validation sees nothing between them
 _CHEQUERS = 0.82
-_MOST_STRAYS = 5
 _SHORTEST_CURVE = 17
 _PURE = 0.9  # of the power in one frequency; a triangular wave has 0.985
 
@@ -126,34 +124,6 @@ def search_curves(X: FloatArray) -> IntArray | None:
         ) > 1:
             return None
     return np.arange(count).repeat(len(X) // count)
-
-
-def plausible_range(column: FloatArray) -> tuple[float, float]:
-    """Ten widths to either side of the bulk of a column; unbounded if it has few values or a heavy tail."""
-    ordered, few = np.sort(column), min(len(column) // 20, _MOST_STRAYS)
-    bulk = ordered[few : len(ordered) - few]
-    width, quartiles = bulk[-1] - bulk[0], np.quantile(bulk, [0.25, 0.5, 0.75])
-    if len(np.unique(bulk)) <= _FEW_LEVELS or width > 12 * np.diff(quartiles).min():
-        return -np.inf, np.inf
-    return bulk[0] - 10 * width, bulk[-1] + 10 * width
-
-
-def is_code(value: float) -> bool:
-    """Whether programs write this for a missing value: -999, 9999.9, 1e30 and the like."""
-    return abs(value) >= 1e20 or bool(re.fullmatch(r"9{3,}(\.9+)?", f"{abs(value):.10g}"))
-
-
-def lone_value(column: FloatArray) -> float | None:
-    """A value that many rows repeat, at one end of a continuous column and set apart from the rest."""
-    values, counts = np.unique(column, return_counts=True)
-    if len(values) <= _FEW_LEVELS + 1:
-        return None
-    for end, neighbour, far in ((0, 1, -1), (-1, -2, 0)):
-        widths = 0.25 if is_code(values[end]) else 3
-        gap, rest = (abs(values[one] / 2 - values[neighbour] / 2) for one in (end, far))
-        if counts[end] > max(_MOST_STRAYS, 3 * np.median(counts)) and gap / widths > rest:
-            return float(values[end])
-    return None
 
 
 def _separate_rows(X: FloatArray) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from varilens._checks import FloatArray, is_constant
 from varilens.indices.text import percent
 from varilens.inputs import Marginal
-from varilens.sensitivity import diagnostics, verdict
+from varilens.sensitivity import diagnostics, strays, verdict
 from varilens.sensitivity.extrapolation import doubtful_share
 from varilens.sensitivity.intervals import Uncertainty
 from varilens.sensitivity.outliers import fit_without_outliers
@@ -97,12 +97,12 @@ class Analyst:
         """Mark as failed the runs that share a value such as -999, unless it may be a regime of the model."""
         table = self._table
         known = table.usable & np.isfinite(y)
-        if (value := diagnostics.lone_value(y[known])) is None:
+        if (value := strays.lone_value(y[known])) is None:
             return y, []
         marked = known & (y == value)
         text = f"The value {value:g} stands in {rows_text(marked)}, far from all others."
         causes = diagnostics.clustered_by(table.X[known], marked[known], table.inputs, table.unused)
-        if causes and not diagnostics.is_code(value):
+        if causes and not strays.is_code(value):
             return y, [Finding(f"{text} It was kept. If it marks failed runs, replace it by NaN.")]
         caveat = f"the indices hold only if {value:g} marks failed runs"
         return np.where(marked, np.nan, y), [Finding(f"{text} It was taken to mark failed runs.", caveat)]

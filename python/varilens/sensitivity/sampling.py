@@ -1,4 +1,4 @@
-"""``monte_carlo``: indices of a function that is cheap to call, by SciPy's pick-and-freeze estimators."""
+"""``monte_carlo``: indices of a function that is cheap to call, by pick-and-freeze estimators."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,13 +7,14 @@ import numpy as np
 
 from varilens._checks import FloatArray, RandomState, is_constant, real_array, whole_number
 from varilens.indices import SobolResult
-from varilens.inputs import Inputs
+from varilens.inputs.sobol import sobol_points
 from varilens.sensitivity.arguments import as_inputs, checked_confidence
 from varilens.surrogates.chaos.fitting import draw_seed
 from varilens.surrogates.chaos.variances import group_members
 
 _REPLICATES = 16
 _MAX_SAMPLES = 2**26
+_CALL_VALUES = 2**16  # small replicates share a call of the model, as far as its X stays in cache
 _WIDE = 0.1
 
 
@@ -25,7 +26,7 @@ def monte_carlo(
     *,
     confidence: float = 0.95,
 ) -> SobolResult:
-    """First-order and total indices by quasi-Monte Carlo, through ``scipy.stats.sobol_indices``.
+    """First-order and total indices by quasi-Monte Carlo, with the estimators of Saltelli et al. (2010).
 
     It needs no fit, but many thousands of calls. Where runs are expensive, use ``analyze``.
 
@@ -36,7 +37,7 @@ def monte_carlo(
         random_state: Seeds the scrambling of the Sobol' points.
         confidence: The level of the intervals, which come from the spread of 16 independent scramblings.
     """
-    from scipy.stats import qmc, t
+    from scipy.special import stdtrit
 
     confidence = checked_confidence(confidence)
     size = 1 << (whole_number(n, "n", 2 * _REPLICATES, _MAX_SAMPLES) - 1).bit_length()
@@ -51,12 +52,14 @@ def monte_carlo(
         raise ValueError(f"model must be a function or a surrogate, not a {type(model).__name__}")
 
     sets = [[k] for k in range(len(inputs))] + group_members(inputs)
-    rng, replicates = np.random.default_rng(draw_seed(random_state)), []
-    for _ in range(_REPLICATES):
-        points = qmc.Sobol(2 * len(inputs), bits=52, rng=rng).random(size // _REPLICATES)
-        values = _pick_and_freeze(function, inputs, points, sets)
-        replicates.append(_estimates(values.reshape(*values.shape[:2], -1)))
-    means, variances, first, total = map(np.array, zip(*replicates, strict=True))
+    rng, batches, rows = np.random.default_rng(draw_seed(random_state)), [], size // _REPLICATES
+    together = min(1 << max((_CALL_VALUES // (rows * len(inputs))).bit_length() - 1, 0), _REPLICATES)
+    for _ in range(_REPLICATES // together):
+        points = np.array([sobol_points(rows, 2 * len(inputs), rng) for _ in range(together)])
+        A, B = (inputs.from_unit(half.reshape(-1, len(inputs))) for half in np.dsplit(points, 2))
+        *found, output_shape = _estimates(function, A, B, sets, together)
+        batches.append(found)
+    means, variances, first, total = map(np.concatenate, zip(*batches, strict=True))
 
     # Replicates are pooled as variances, since a mean of ratios would be biased.
     variance = variances.mean(axis=0)
@@ -65,7 +68,7 @@ def monte_carlo(
     for name, parts in (("first_order", first), ("total_order", total)):
         shares = parts.mean(axis=0) / spread
         errors = np.std(parts - shares * variances[..., None], axis=0, ddof=1) / spread / np.sqrt(_REPLICATES)
-        halves = np.multiply.outer(errors, [-1, 1]) * t.ppf((1 + confidence) / 2, _REPLICATES - 1)
+        halves = np.multiply.outer(errors, [-1, 1]) * stdtrit(_REPLICATES - 1, (1 + confidence) / 2)
         numbers[name], numbers[f"{name}_interval"] = (
             shares.clip(0, 1),
             (shares[..., None] + halves).clip(0, 1),
@@ -99,49 +102,54 @@ def monte_carlo(
         runs=size * (len(sets) + 2),
         warnings=list(dict.fromkeys(text for text in verdicts if not text.startswith("Reliable"))),
     )
-    return result if values.ndim == 3 else result.output(0)
+    return result if output_shape else result.output(0)
 
 
-def _pick_and_freeze(
-    function: Callable[[FloatArray], Any], inputs: Inputs, points: FloatArray, sets: list[list[int]]
-) -> FloatArray:
-    """The outputs on A, on B, and on A with each set of columns taken from B."""
-    A, B = (inputs.from_unit(half) for half in np.hsplit(points, 2))
-    outputs = []
-    for members in ([], list(range(len(inputs))), *sets):
+def _estimates(
+    function: Callable[[FloatArray], Any],
+    A: FloatArray,
+    B: FloatArray,
+    sets: list[list[int]],
+    replicates: int,
+) -> tuple[Any, ...]:
+    """By replicate and output: the mean, the variance, and each set's first-order and total variance.
+
+    Last comes the shape of one sample's output.
+    """
+    plain = _called(function, A.copy(), None)
+
+    def by_replicate(Y: FloatArray) -> FloatArray:
+        """(replicates, outputs, samples), in an array of our own"""
+        return np.array(Y.reshape(replicates, len(A) // replicates, -1).transpose(0, 2, 1), order="C")
+
+    on_A = by_replicate(plain)
+    on_B = by_replicate(_called(function, B.copy(), plain.shape))
+    both = np.concatenate([on_A, on_B], axis=2)
+    varies = np.array([not is_constant(both[:, j]) for j in range(both.shape[1])])
+    mean, (first, total) = both.mean(axis=2), np.empty((2, *both.shape[:2], len(sets)))
+    on_B -= mean[..., None]
+    for k, members in enumerate(sets):
         X = A.copy()
-        X[:, members] = B[:, members]
-        Y = np.array(real_array(function(X), "the model's output"))
-        if Y.ndim not in (1, 2) or len(Y) != len(X) or Y.size == 0:
-            raise ValueError(
-                f"the model must return a value or a row for each of {len(X)} rows, not shape {Y.shape}"
-            )
-        if not np.isfinite(Y).all():
-            raise ValueError(
-                f"the model gave a NaN or infinite value at {X[np.argwhere(~np.isfinite(Y))[0, 0]]}"
-            )
-        outputs.append(Y)
-    return np.array(outputs)
+        for member in members:
+            X[:, member] = B[:, member]
+        change = by_replicate(_called(function, X, plain.shape))
+        change -= on_A
+        first[..., k], total[..., k] = np.vecdot(on_B, change), np.vecdot(change, change) / 2
+    weights = varies[:, None] / on_A.shape[2]
+    return mean, varies * both.var(axis=2), weights * first, weights * total, plain.shape[1:]
 
 
-def _estimates(values: FloatArray) -> tuple[FloatArray, ...]:
-    """From (matrices, samples, outputs): the means, variances, and first-order and total variances."""
-    from scipy.stats import sobol_indices
-
-    varies = np.array([not is_constant(output) for output in values[:2].T])
-    mean = values[:2].mean(axis=(0, 1))
-    variance = np.where(varies, values[:2].var(axis=(0, 1)), 0)
-    first, total = np.zeros((2, len(mean), len(values) - 2))
-    if varies.any():
-        centred = (values - mean)[..., varies].transpose(0, 2, 1)
-        # SciPy fails on a single output of a single input, so one output is repeated.
-        centred = np.concatenate([centred, centred[:, :1]], axis=1)
-        found = sobol_indices(
-            func={"f_A": centred[0], "f_B": centred[1], "f_AB": centred[2:]}, n=values.shape[1]
+def _called(
+    function: Callable[[FloatArray], Any], X: FloatArray, shape: tuple[int, ...] | None
+) -> FloatArray:
+    Y = real_array(function(X), "the model's output")
+    if Y.ndim not in (1, 2) or len(Y) != len(X) or Y.size == 0 or Y.shape != (shape or Y.shape):
+        raise ValueError(
+            f"the model must return a value or a row for each of {len(X)} rows, not shape {Y.shape}"
         )
-        for parts, shares in ((first, found.first_order), (total, found.total_order)):
-            parts[varies] = shares.reshape(-1, len(values) - 2)[:-1] * variance[varies, None]
-    return mean, variance, first, total
+    if not np.isfinite(Y).all():
+        raise ValueError(f"the model gave a NaN or infinite value at {X[np.argwhere(~np.isfinite(Y))[0, 0]]}")
+    return Y
 
 
 def _verdict(width: float) -> str:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, is_constant
 from varilens.inputs import Inputs, columns
-from varilens.sensitivity import diagnostics
+from varilens.sensitivity import diagnostics, strays
+from varilens.sensitivity.repeats import sites_of, without_duplicates
 from varilens.sensitivity.verdict import Finding, listed, rows_text
 from varilens.surrogates.chaos.basis import IntArray
 
@@ -76,8 +77,8 @@ def prepare(
     counters = [] if declared else _counters(points[usable], constant, swept, inputs, findings)
     unused = constant + counters
     sites = np.zeros(len(points), np.int64)
-    sites[usable] = _sites(np.delete(points[usable], unused, axis=1))
-    usable = _without_duplicates(sites, outputs, usable, findings)
+    sites[usable] = sites_of(np.delete(points[usable], unused, axis=1))
+    usable = without_duplicates(sites, outputs, usable, findings)
     if not declared and not usable.all():
         inputs = inputs.empirical(points[usable])
     design = points[usable][np.sort(np.unique(sites[usable], return_index=True)[1])]
@@ -156,9 +157,9 @@ def _without_strays(
     """A typing error or a row of totals would otherwise take over its column's distribution."""
     kept = usable.copy()
     for name, column in zip(inputs.names, X.T, strict=True):
-        low, high = diagnostics.plausible_range(column[usable])
-        coded = diagnostics.lone_value(column[usable])
-        coded = coded if coded is not None and diagnostics.is_code(coded) else np.nan
+        low, high = strays.plausible_range(column[usable])
+        coded = strays.lone_value(column[usable])
+        coded = coded if coded is not None and strays.is_code(coded) else np.nan
         stray = kept & ((column < low) | (column > high) | (column == coded))
         if stray.any():
             where = rows_text(stray)
@@ -222,39 +223,3 @@ def _counts_rows(column: FloatArray) -> bool:
     if (np.diff(column) > 0).all():
         return bool(from_start or np.ptp(column) < 2 * len(column))
     return bool(from_start and distinct >= max(0.8 * column.max(), 0.8 * len(column), min(len(column), 20)))
-
-
-def _sites(X: FloatArray) -> IntArray:
-    """Number the distinct rows. Where so few are possible that repeats come by chance, each is its own."""
-    sites = _numbered(X)
-    if sites.max() + 1 == len(X):
-        return sites
-    levels = [np.unique(column, return_counts=True)[1] / len(X) for column in X.T]
-    by_chance = len(X) ** 2 * np.prod([shares @ shares for shares in levels])
-    matches = np.sum(np.bincount(sites) ** 2) - len(X)
-    few_levels = all(len(shares) <= max(0.1 * len(X), 4) for shares in levels)
-    return (
-        np.arange(len(X))
-        if few_levels and matches < 3 * by_chance + 10 * min(by_chance, 1) ** 0.25
-        else sites
-    )
-
-
-def _numbered(rows: FloatArray) -> IntArray:
-    order = np.lexsort(rows.T) if rows.size else np.arange(len(rows))
-    changes = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
-    return np.append(0, np.cumsum(changes))[np.argsort(order)]
-
-
-def _without_duplicates(
-    sites: IntArray, Y: FloatArray, usable: NDArray[np.bool_], findings: list[Finding]
-) -> NDArray[np.bool_]:
-    rows = np.flatnonzero(usable)
-    if sites[rows].max() + 1 == len(rows):
-        return usable
-    copies = _numbered(np.column_stack([sites[rows], np.where(np.isnan(Y[rows]), np.inf, Y[rows])]))
-    first = np.zeros_like(usable)
-    first[rows[np.unique(copies, return_index=True)[1]]] = True
-    if (usable & ~first).any():
-        findings.append(Finding(f"Left out {rows_text(usable & ~first)} as duplicates of earlier ones."))
-    return first

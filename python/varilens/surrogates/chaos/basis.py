@@ -7,6 +7,7 @@ one. basis.hpp gives the formulas. Where these run wild in a tail, those of rank
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from statistics import NormalDist
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from varilens._checks import FloatArray, is_constant
 from varilens._core import chaos as kernels
 from varilens.inputs import Discrete, Inputs, Marginal
+from varilens.inputs.marginal import Normal, Uniform
 from varilens.surrogates.chaos.ranked import Ranked
 
 IntArray = NDArray[np.int64]
@@ -25,6 +27,9 @@ MAX_CATEGORIES = 200
 _PLAIN, _WARPED, _CATEGORICAL = range(3)
 _KNEE = 1.7  # in standard deviations: where the bounded coordinate starts to flatten
 _FEW_LEVELS = 12
+_STANDARD: dict[type, Marginal] = {Uniform: Uniform(-1, 1), Normal: Normal()}
+_PROBABILITIES = (np.arange(200) + 0.5) / 200
+_SCORES = np.array([NormalDist().inv_cdf(p) for p in _PROBABILITIES.tolist()])
 _GOOD_SHAPE = 0.08  # a misfit to the normal distribution; the uniform has 0.045
 
 
@@ -53,7 +58,7 @@ class Basis:
                 parts.append((_NO_FUNCTIONS[0], np.zeros_like(own.table)))
                 continue
             try:
-                parts.append(_NO_FUNCTIONS if k in unused else _functions(marginal, size))
+                parts.append(_NO_FUNCTIONS if k in unused else _placed_functions(marginal, size))
             except ValueError as error:
                 raise ValueError(f"input {name!r}: {error}") from None
         offsets = np.cumsum([1, *(len(rows) for _, rows in parts)])
@@ -71,12 +76,12 @@ class Basis:
         """How many inputs have any functions."""
         return int(np.count_nonzero(np.diff(self.offsets)))
 
-    @property
+    @cached_property
     def owners(self) -> IntArray:
         """Each function's input. The constant's is one past the last."""
         return np.append(self.inputs, np.repeat(np.arange(self.inputs), np.diff(self.offsets)))
 
-    @property
+    @cached_property
     def degrees(self) -> IntArray:
         """Each function's rank in roughness within its input. Categories have no order, so theirs are 1."""
         owners = self.owners[1:]
@@ -101,8 +106,21 @@ def function_count(inputs: Inputs, runs: int) -> int:
 _NO_FUNCTIONS = [_PLAIN, 0.0, 1.0, 0.0, 1.0, _KNEE, -1.0, 1.0], np.zeros((0, 1))
 
 
+def _placed_functions(marginal: Marginal, size: int) -> tuple[list[float], FloatArray]:
+    """One input's row of the maps, and its rows of the table. Uniform or normal inputs share them."""
+    standard = _STANDARD.get(type(marginal))
+    if standard is None or is_constant(marginal.mean + marginal.std * np.array([-1.0, 1.0])):
+        return _functions(marginal, size)
+    row, table = _standard_functions(standard, size)
+    return [_PLAIN, marginal.mean, marginal.std, *row[3:]], table
+
+
+@cache
+def _standard_functions(marginal: Marginal, size: int) -> tuple[list[float], FloatArray]:
+    return _functions(marginal, size)
+
+
 def _functions(marginal: Marginal, size: int) -> tuple[list[float], FloatArray]:
-    """One input's row of the maps, and its rows of the table."""
     nodes, weights = marginal.fine_rule()
     if marginal.categories is not None:
         return [_CATEGORICAL, *_NO_FUNCTIONS[0][1:]], _contrasts(weights)
@@ -144,17 +162,13 @@ def _contrasts(weights: FloatArray) -> FloatArray:
 
 def _warp(nodes: FloatArray, weights: FloatArray, kurtosis: float) -> tuple[float, float] | None:
     """A (centre, width) that gives asinh((x - centre) / width) a better shape than x, if x needs one."""
-    probabilities = (np.arange(200) + 0.5) / 200
-    quantiles, scores = (
-        np.interp(probabilities, np.cumsum(weights) - weights / 2, nodes),
-        np.array([NormalDist().inv_cdf(p) for p in probabilities.tolist()]),
-    )
+    quantiles = np.interp(_PROBABILITIES, np.cumsum(weights) - weights / 2, nodes)
 
     def misfit(rows: FloatArray) -> FloatArray:
         """1 - r^2 of a normal probability plot."""
         rows = rows - rows.mean(axis=-1, keepdims=True)
         rows /= np.abs(rows).max(axis=-1, keepdims=True) + 1e-300
-        return 1 - (rows @ scores) ** 2 / (np.sum(rows**2, axis=-1) * (scores @ scores) + 1e-300)
+        return 1 - (rows @ _SCORES) ** 2 / (np.sum(rows**2, axis=-1) * (_SCORES @ _SCORES) + 1e-300)
 
     plain = float(misfit(quantiles))
     if plain < _GOOD_SHAPE and kurtosis < 4.5:

@@ -73,4 +73,4 @@ def _stretched(knots: FloatArray, ranks: FloatArray, unbounded: FloatArray, colu
     beyond = len(column) * (1 - np.abs(middles)) / 2
     reach = np.where(np.where(middles < 0, *unbounded), beyond / (beyond + 1), 1)
     lengths = np.append(0, np.cumsum(np.diff(ranks) ** (1 - _EVENNESS) * np.diff(seen) ** _EVENNESS * reach))
-    return -np.cos(np.pi * lengths / lengths[-1])
+    return -np.cos(np.pi * lengths / lengths[-1]) if lengths[-1] else ranks
