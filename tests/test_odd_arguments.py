@@ -212,8 +212,7 @@ def test_empty_and_huge_arrays_get_an_answer_or_a_quick_refusal(name):
             answers_or_refuses(name, place, valid[:0])
             answers_or_refuses(name, place, valid[..., :0])
             huge = np.broadcast_to(valid[0], (2**48, *valid.shape[1:]))  # more than any address space
-            # pybind11 reports a copy for which it gets no memory as an argument of the wrong type.
-            answers_or_refuses(name, place, huge, (ValueError, MemoryError, TypeError))
+            answers_or_refuses(name, place, huge, (ValueError, MemoryError))
 
 
 @pytest.mark.parametrize("name", taking(np.ndarray, CALLS))

@@ -25,14 +25,14 @@ def g_function(X):
 
 
 def comparisons(_):
-    for name, model, peer_name, peer in [
-        ("ishigami", vl.models.ishigami(), "SALib", Ishigami.evaluate),
-        ("g_function", vl.models.g_function(WEIGHTS), "SALib", partial(Sobol_G.evaluate, a=WEIGHTS)),
-        ("g_function", vl.models.g_function(WEIGHTS), "NumPy", g_function),
-        ("borehole", vl.models.borehole(), "NumPy", borehole),
-        ("f_delta", vl.models.f_delta(), "NumPy", f_delta),
+    for name, model, peer_name, peer, sizes in [
+        ("ishigami", vl.models.ishigami(), "SALib", Ishigami.evaluate, (100, 20_000, 200_000)),
+        ("g_function", vl.models.g_function(WEIGHTS), "SALib", partial(Sobol_G.evaluate, a=WEIGHTS), (2000,)),
+        ("g_function", vl.models.g_function(WEIGHTS), "NumPy", g_function, (100, 20_000, 200_000)),
+        ("borehole", vl.models.borehole(), "NumPy", borehole, (20_000,)),
+        ("f_delta", vl.models.f_delta(), "NumPy", f_delta, (20_000,)),
     ]:
-        for rows in (20_000,) if peer_name == "SALib" and name == "g_function" else (100, 20_000, 200_000):
+        for rows in sizes:
             X = model.inputs.sample(rows, random_state=0)
             check = partial(np.testing.assert_allclose, rtol=1e-12, atol=1e-12)
             yield Comparison(f"{name}, {rows:,} rows", partial(model, X), peer_name, partial(peer, X), check)

@@ -1,4 +1,7 @@
-"""Reading meshes, beside meshio, and building eigenproblems on them, beside scikit-fem."""
+"""Reading meshes, beside meshio, and building eigenproblems on them, beside scikit-fem.
+
+Our times include what the peers leave for later: the checks of the mesh, and the solver's ordering.
+"""
 
 from functools import partial
 from pathlib import Path

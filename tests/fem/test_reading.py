@@ -320,6 +320,12 @@ def test_cells_that_meshio_would_skip_are_refused(tmp_path):
         read(tmp_path, "a.vtu", with_strip)
 
 
+def test_meshios_version_4_0_keeps_its_tags(tmp_path):
+    source = meshio.Mesh(POINTS, {"triangle": CELLS}, cell_data={"gmsh:physical": [[5, 6]]})
+    meshio.gmsh.write(tmp_path / "a.msh", source, "4.0")
+    assert as_lists(vl.Mesh.read(tmp_path / "a.msh").regions) == {5: [0], 6: [1]}
+
+
 def test_flac3d_groups_follow_their_cells(tmp_path):
     points = "".join(f"G {k} {x} {y} {z}\n" for k, (x, y, z) in enumerate([*POINTS, (0, 0, 1)], 1))
     cells = 'Z T4 1 1 2 3 5\nZ T4 2 1 4 3 5\nZGROUP "a" SLOT 1\n1\n* FACES\nF T3 1 1 2 3\n'

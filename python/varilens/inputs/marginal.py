@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,14 @@ MAX_NODES = 10_000  # of a Gauss rule
 Rule = tuple[FloatArray, FloatArray]  # ascending nodes, and weights that sum to one
 
 
+@cache
+def _legendre_rule(order: int) -> Rule:
+    return np.polynomial.legendre.leggauss(order)
+
+
 def composite_gauss(low: float, high: float, panels: int, order: int) -> Rule:
     """Gauss-Legendre rules on equal panels of an interval."""
-    nodes, weights = np.polynomial.legendre.leggauss(order)
+    nodes, weights = _legendre_rule(order)
     fractions = (np.arange(panels)[:, None] + (nodes + 1) / 2).ravel() / panels
     return low + (high - low) * fractions, np.tile(weights, panels) / (2 * panels)
 

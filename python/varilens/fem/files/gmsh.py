@@ -24,6 +24,7 @@ _TYPES = [
     *(("vertex", 0, 1), ("quad8", 2, 8), ("hexahedron20", 3, 20), ("wedge15", 3, 15), ("pyramid13", 3, 13)),
 ]
 
+_PHYSICAL = "gmsh:physical"
 _FORMAT = re.compile(rb"\s*(2|2\.\d|4|4\.[01])\s+([01])\s+([48])\s(.{4})?", re.DOTALL)
 
 Entities = dict[tuple[int, int], list[int]]  # the physical tags of each (dimension, entity)
@@ -62,8 +63,13 @@ def read_gmsh(content: bytes, tags: str | None) -> Source:
     blocks = [Block(*_type(each.kind)[:2], nodes.rows(each.nodes)) for each in elements]
     cell_data = {"gmsh:geometrical": [each.entities for each in elements]}
     if version < 4:
-        cell_data["gmsh:physical"] = [each.tags for each in elements]
-        members = [member for member in tagged(cell_data["gmsh:physical"]) if member.key != 0]
+        cell_data[_PHYSICAL] = [each.tags for each in elements]
+    # In version 4.0, meshio writes the physical tags as element data.
+    wanted = {tags, None if version < 4 or sections["Entities"] else _PHYSICAL} - {None}
+    for body in sections["ElementData"] if wanted else ():
+        cell_data |= _element_data(body, binary, wanted, elements)
+    if not sections["Entities"]:
+        members = [member for member in tagged(cell_data.get(_PHYSICAL, [])) if member.key != 0]
     else:
         entities: Entities = dict(parsed("Entities", _entities))
         entities.update(parsed("PartitionedEntities", _partitioned_entities))
@@ -73,8 +79,6 @@ def read_gmsh(content: bytes, tags: str | None) -> Source:
             if len(each.labels)
             for tag in entities.get((blocks[k].dim, int(each.entities[0])), [])
         ]
-    for body in sections["ElementData"] if tags is not None else ():
-        cell_data |= _element_data(body, binary, tags, elements)
 
     names = {
         (int(dimension), int(tag)): name.decode(errors="backslashreplace")
@@ -167,7 +171,7 @@ def _partitioned_entities(numbers: Numbers, version: float) -> Iterator[Any]:
 
 
 def _element_data(
-    body: memoryview, binary: bool, wanted: str | None, elements: list[_Elements]
+    body: memoryview, binary: bool, wanted: set[str | None], elements: list[_Elements]
 ) -> dict[str, Any]:
     """Counted lists of strings, reals and integers, an item to a line; then a row for each element."""
     lines, lists, start = re.finditer(rb"\s*(.*?)[ \t\r]*\n", body), defaultdict(list), 0
@@ -177,11 +181,14 @@ def _element_data(
             lists[kind].append(line[1])
             start = line.end()
     name = lists["strings"][0].strip(b'"').decode(errors="backslashreplace")
-    if name != wanted:
+    if name not in wanted:
         return {name: []}
     _, components, count = map(int, lists["integers"][:3])
     if components != 1:
         raise ValueError(f"its element data {name!r} has {components} components, but a tag is one number")
     labels, values = Numbers("ElementData", body[start:], binary).table(count, int=1, double=1)
     known = Labels(labels[:, 0], "tagged element")
-    return {name: [values[known.rows(each.labels), 0] for each in elements]}
+    from_zero = any(
+        0 in each.labels[:1] for each in elements
+    )  # as meshio counts elements, but not their data
+    return {name: [values[known.rows(each.labels + from_zero), 0] for each in elements]}
