@@ -44,7 +44,7 @@ list(FILTER binding_sources EXCLUDE REGEX "/(module|cpu)\\.cpp$")
 # Bindings see neither Eigen nor the lanes, so one compilation serves every level.
 add_library(bindings OBJECT ${binding_sources})
 target_link_libraries(bindings PRIVATE pybind11::module)
-target_compile_options(bindings PRIVATE -O1)
+target_compile_options(bindings PRIVATE -O2)
 
 function(add_extension name source)
   pybind11_add_module(${name} MODULE NO_EXTRAS ${source})

@@ -39,9 +39,10 @@ def test_files_as_programs_write_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace(".", ","), "'2,0e"),
+        (CLEAN.replace(".", ","), "not a comma"),
         (CLEAN.replace("e+", "+"), "'2.0"),
-        (CLEAN.replace("01\n", "01 7\n"), "3 columns"),
+        (CLEAN.replace("01\n", "01 7\n"), "4 numbers, not 3"),
+        (CLEAN.replace("2 1 -", "2 1.5 -"), "not whole"),
         (CLEAN.replace("1 1 2", "0 0 2"), "count from 1"),
         (CLEAN.replace("3 3 5", "3 3 6") + "1 2 -11\n", "not symmetric"),
         (CLEAN.replace("real", "complex"), "must be real"),

@@ -35,7 +35,7 @@ class Eigenproblem:
 
     def __init__(self, K: Any, M: Any = None, names: Sequence[str] | None = None) -> None:
         self._pencil = Pencil(*pencil_terms(K, M))
-        self._pencil.kernel  # noqa: B018  bad matrices are refused now, not at the first solve
+        self._check_terms()
         self.names = () if names is None else tuple(map(str, [names] if isinstance(names, str) else names))
         if names is not None and not len(self.names) == len(set(self.names)) == self.parameters:
             raise ValueError(f"names must be {self.parameters} different names, one for each parameter")
@@ -142,6 +142,10 @@ class Eigenproblem:
 
     def _count(self, k: Any) -> int:
         return whole_number(k, "k, the number of eigenvalues,", 1, self.size)
+
+    def _check_terms(self) -> None:
+        """Refuses bad matrices now rather than at the first solve, at the cost of the symbolic analysis."""
+        self._pencil.kernel  # noqa: B018
 
     def _check_lows(self, lows: FloatArray) -> None:
         """Lets a model refuse a range of its parameters that has no physical meaning."""
