@@ -34,7 +34,7 @@ void check(const Basis& basis, const Points& points) {
 void recur(std::span<const double> map, MatrixView<const double> recurrence, const Block& x, Index count,
            Block* functions) {
   const bool is_warped = static_cast<int>(map[kind]) == warped;
-  const Block u = Block::zip(x - map[centre], map[width], std::divides{});
+  const Block u = Block::zip([&](Lanes value) { return (value - map[centre]) / map[width]; }, x);
   Block t = u;
   for (Index i = 0; is_warped && i < count; ++i) t[i] = (std::asinh(u[i]) - map[shift]) / map[spread];
   const Index seeds = is_warped ? 4 : 3;

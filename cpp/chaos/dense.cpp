@@ -3,15 +3,19 @@
 #include <atomic>
 #include <cmath>
 #include <thread>
-#include <utility>
+
+#include "common/points.hpp"
 
 namespace varilens::chaos {
 namespace {
 
+// The operations that decide on threads are discounted: these loops do them several times faster than most.
+
 constexpr Index width = Block::size;
 constexpr Index lanes = Block::lanes;
 constexpr int tile_rows = lanes > 2 ? lanes : 3;
-constexpr Index chunk_points = 384;  // a group of rows at so many points stays in the second-level cache
+constexpr Index chunk_points = 768;  // a group of rows at so many points stays in the second-level cache
+constexpr Index squares_per_task = 8;
 constexpr Index chunk_blocks = chunk_points / width;
 
 // sums[r] += sign * weights[k][column + r] * terms[k], over k < depth.
@@ -46,27 +50,6 @@ void substitute_tile(const Triangle& U, Block* x, Index first, Index top, const 
   }
 }
 
-template <int Half, std::size_t... Lane>
-Lanes interleave(Lanes a, Lanes b, std::index_sequence<Lane...>) {
-  return __builtin_shufflevector(a, b, (Half * lanes / 2 + Lane / 2 + Lane % 2 * lanes)...);
-}
-
-// Transposes one square of lanes: from pack `from` of some rows to pack `to` of some points.
-void transpose(const Block* rows, int from, Block* points, int to) {
-  constexpr auto each = std::make_index_sequence<lanes>();
-  std::array<Lanes, lanes> square;
-  for (Index i = 0; i < lanes; ++i) square[i] = rows[i].pack[from];
-#pragma GCC unroll 3
-  for (Index stage = 1; stage < lanes; stage *= 2) {
-    const auto before = square;
-    for (Index i = 0; i < lanes / 2; ++i) {
-      square[2 * i] = interleave<0>(before[i], before[i + lanes / 2], each);
-      square[2 * i + 1] = interleave<1>(before[i], before[i + lanes / 2], each);
-    }
-  }
-  for (Index i = 0; i < lanes; ++i) points[i].pack[to] = square[i];
-}
-
 }  // namespace
 
 void Triangle::resize(Index size, Index kept) {
@@ -90,22 +73,27 @@ void RowProducts::add(Index blocks, Index rows, const Fill& fill, std::span<cons
   for (Index first = 0; first < blocks; first += chunk_blocks) {
     const Index count = std::min(chunk_blocks, blocks - first);
     const Index depth = count * width;
-    share_out(execution, count, 100 * rows * depth, [&](Index block, int worker) {
+    share_out(execution, count, 30 * rows * depth, [&](Index block, int worker) {
       auto& own = scratch[worker];
       own.resize(groups * width, 0.0);
       fill(first + block, std::span(own).first(rows));
       for (Index row = 0; row < groups * width; row += lanes) {
         Block* points = &transposed_[row / width * stride + block * width];
         for (int p = 0; p < Block::packs; ++p) {
-          transpose(&own[row], p, points + p * lanes, static_cast<int>(row % width / lanes));
+          points_detail::move_square(
+              [&](int i) { return own[row + i].pack[p]; },
+              [&](int i, Lanes column) { points[p * lanes + i].pack[row % width / lanes] = column; });
         }
       }
     });
-    const Index operations = 2 * std::ssize(squares) * width * width * depth;
-    share_out(execution, std::ssize(squares), operations, [&](Index task, int) {
-      const auto [left, right, sums] = squares[task];
-      for (Index top = 0; top < width; top += tile_rows) {
-        add_tile<1>(&transposed_[left * stride], top, &transposed_[right * stride], depth, sums + top);
+    // Neighbouring squares share their right-hand rows, so a thread takes several.
+    const Index operations = std::ssize(squares) * width * width * depth / 2;
+    share_out(execution, ceil_div(std::ssize(squares), squares_per_task), operations, [&](Index task, int) {
+      const auto rest = squares.subspan(task * squares_per_task);
+      for (const auto [left, right, sums] : rest.first(std::min(squares_per_task, std::ssize(rest)))) {
+        for (Index top = 0; top < width; top += tile_rows) {
+          add_tile<1>(&transposed_[left * stride], top, &transposed_[right * stride], depth, sums + top);
+        }
       }
     });
   }
@@ -125,7 +113,7 @@ bool Cholesky::try_factor(const Triangle& matrix, std::span<const double> ridge,
                           Execution& execution) {
   std::atomic<Index> finished = 0;
   std::atomic<bool> definite = true;
-  share_out(execution, factor_.panels(), size() * size() * size() / 3, [&](Index number, int) {
+  share_out(execution, factor_.panels(), size() * size() * size() / 16, [&](Index number, int) {
     const Index left = number * width;
     Block* x = factor_.panel(number);
     std::copy_n(matrix.panel(number), left + width, x);
@@ -182,7 +170,7 @@ void Cholesky::backward(std::span<Value> x) const {
     for (Index i = end - 1; i >= 0; --i) {
       Value rest = x[i];
       for (Index j = std::max(left, i + 1); j < end; ++j) rest -= weights[i][j - left] * x[j];
-      x[i] = i < left ? rest : rest * reciprocals_[i];
+      x[i] = rest * (i < left ? 1 : reciprocals_[i]);
     }
   }
 }
@@ -191,7 +179,7 @@ template void Cholesky::backward(std::span<Block>) const;
 std::vector<double> Cholesky::inverse_diagonal(Execution& execution) const {
   std::vector<double> diagonal(size());
   std::vector<std::vector<Block>> scratch(execution.threads());
-  share_out(execution, factor_.panels(), size() * size() * size() / 3, [&](Index number, int worker) {
+  share_out(execution, factor_.panels(), size() * size() * size() / 8, [&](Index number, int worker) {
     const Index left = number * width;
     auto& x = scratch[worker];
     x.resize(padded_size());

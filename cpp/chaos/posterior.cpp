@@ -21,8 +21,8 @@ void Posterior::design(const Runs& runs, Index block, std::span<Block> rows) con
 
   Block* row = rows.data();
   for (const Term& term : model_.terms) {
-    *row++ =
-        term[1] != 0 ? value_of(term, values) : values[term[0]] * (1 + slopes[functions_.owners[term[0]]]);
+    *row++ = term[1] != 0 ? value_of(term, values)
+                          : Block(values[term[0]] * (1 + slopes[functions_.owners[term[0]]]));
   }
   for (Index m = 2; m < std::ssize(about.betas); ++m) *row++ = sums[m];
   *row++ = values[0];
