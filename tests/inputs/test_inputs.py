@@ -127,7 +127,14 @@ def test_bad_groups_are_refused():
 
 
 @pytest.mark.parametrize(
-    "container", [dict, pd.DataFrame, pa.table, lambda d: pd.DataFrame(d).convert_dtypes()]
+    "container",
+    [
+        dict,
+        pd.DataFrame,
+        pa.table,
+        lambda d: pd.DataFrame(d).convert_dtypes(),
+        lambda d: pd.DataFrame(d).astype("category"),
+    ],
 )
 def test_columns_give_their_own_distributions(container):
     table = container(

@@ -179,7 +179,7 @@ class Inputs:
         """
         if _is_plain(X, len(self)) and not any(marginal.categories for marginal in self.marginals):
             return X.astype(float, order="C", copy=copy)
-        table = columns.split_columns(X, self.names)
+        table = columns.split_columns(X, self.names, columns.keep_text)
         named = columns.column_names(X) is not None
         for k, (name, marginal) in enumerate(self._marginals.items()):
             with _blaming(f"column {name!r}"):

@@ -1,7 +1,7 @@
 """Columns of arrays and data frames: finding them by name, and turning them into numbers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count, repeat
 from typing import Any
@@ -54,7 +54,9 @@ def column_names(table: Any) -> list[str] | None:
     return list(map(str, keys))
 
 
-def split_columns(table: Any, wanted: Sequence[str] | None = None) -> list[NDArray[Any]]:
+def split_columns(
+    table: Any, wanted: Sequence[str] | None = None, convert: Callable[[Any], Any] = np.asanyarray
+) -> list[NDArray[Any]]:
     """The ``wanted`` columns, by name if the table has names and otherwise in order; by default, all."""
     keys, names = _keys(table), column_names(table)
     if keys is None:
@@ -69,12 +71,18 @@ def split_columns(table: Any, wanted: Sequence[str] | None = None) -> list[NDArr
             keys = [keys[find_name(name, names)] for name in wanted]
         if repeated := [key for key, copies in Counter(keys).items() if copies > 1]:
             raise ValueError(f"more than one column is named {repeated[0]!r}")
-        columns = [np.asanyarray(table[key]) for key in keys]
+        columns = [convert(table[key]) for key in keys]
         if any(column.ndim != 1 or len(column) != len(columns[0]) for column in columns):
             raise ValueError("the columns of X must be lists of equal length")
     if wanted is not None and len(columns) != len(wanted):
         raise ValueError(f"X has {len(columns)} columns, but there are {len(wanted)} inputs")
     return columns
+
+
+def keep_text(column: Any) -> Any:
+    """As ``convert``: pandas finds a column's distinct labels sooner than it can turn each into a string."""
+    is_text = hasattr(column, "factorize") and column.dtype.name in ("str", "string", "category")
+    return column if is_text else np.asanyarray(column)
 
 
 def join_columns(columns: Sequence[FloatArray]) -> FloatArray:
@@ -148,6 +156,9 @@ def numbered_labels(marginal: Marginal | None) -> dict[float, int]:
 
 def encode_column(column: NDArray[Any], marginal: Marginal | None) -> FloatArray:
     """A column as floats: labels become their positions, and missing values NaN."""
+    if hasattr(column, "factorize"):
+        rows, cells = column.factorize()
+        return np.append(encode_column(np.asarray(cells), marginal), np.nan)[rows]
     categories = marginal.categories if marginal else None
     if categories is None and column.dtype == object and set(map(type, column)) <= {float, int, np.float64}:
         return real_array(column, "it")
