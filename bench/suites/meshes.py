@@ -1,6 +1,7 @@
 """Reading meshes, beside meshio, and building eigenproblems on them, beside scikit-fem.
 
-Our times include what the peers leave for later: the checks of the mesh, and the solver's ordering.
+Our reading includes the checks of the mesh, which meshio does not make. Neither side orders the unknowns
+for a factorisation here: that is part of the first solve.
 """
 
 from functools import partial

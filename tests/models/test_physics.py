@@ -120,6 +120,12 @@ def test_inputs_are_named_after_their_regions():
     assert problem.inputs.names == ("conductivity_left_2", "density_region1", "density_rest")
 
 
+def test_a_matrix_that_overflows_is_refused_by_the_first_solve():
+    mesh = vl.Mesh([[0, 0], [1e-3, 0], [0, 1]], [[0, 1, 2]])
+    with pytest.raises(ValueError, match=r"K\[0\]"):
+        vl.models.diffusion(mesh, conductivity=1e308).eigenvalues(k=1)
+
+
 def test_a_model_can_be_written_in_toml_and_pickled(tmp_path):
     path = tmp_path / "plate.vtu"
     points = np.pad(PLATE.points, [(0, 0), (0, 1)])

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from varilens._checks import FloatArray, real_array, require_finite
 from varilens._core import fem as kernels
 from varilens._execution import thread_count
+from varilens._files import FilePath
 from varilens.fem.selection import Groups, Numbers, Selector, ascending, number_array, rows_by_tag, select
 
 MAX_CELLS = 100_000_000
@@ -71,7 +71,7 @@ class Mesh:
         self._freeze()
 
     @classmethod
-    def read(cls, path: str | PathLike[str], *, scale: float = 1.0, tags: str | None = None) -> "Mesh":
+    def read(cls, path: FilePath, *, scale: float = 1.0, tags: str | None = None) -> "Mesh":
         """Read Gmsh's format, Abaqus's, or any other that meshio reads, also compressed as ``.gz``.
 
         Groups of triangles (2-D) or tetrahedra (3-D) become regions, and groups of lower dimension

@@ -1,15 +1,14 @@
 """Named, independent inputs."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from varilens._checks import FloatArray, RandomState, whole_number
+from varilens._files import FilePath, as_path
 from varilens._names import numbered_inputs
 from varilens.inputs import columns, salib
 from varilens.inputs.declaration import as_marginal, listed
@@ -120,9 +119,9 @@ class Inputs:
         return cls(_by_name([str(row[0]) for row in rows], declared))
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> Self:
+    def read(cls, path: FilePath) -> Self:
         """Read a SALib parameter file, or a .toml or .json file with a table named ``inputs``."""
-        path = Path(path)
+        path = as_path(path, "path")
         with _blaming(str(path)):
             text = path.read_text(encoding="utf-8-sig")
             match path.suffix.lower():

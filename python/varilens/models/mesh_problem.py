@@ -1,14 +1,13 @@
 """An eigenvalue problem that knows its mesh and its inputs."""
 
 from collections.abc import Collection, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from varilens._checks import FloatArray, real_array
+from varilens._files import FilePath, as_path
 from varilens.eigen import Eigenproblem
 from varilens.fem import Mesh
 from varilens.fem.selection import Numbers
@@ -67,7 +66,7 @@ class MeshProblem(Eigenproblem):
         return spread
 
     def write_modes(
-        self, path: str | PathLike[str], x: Any = None, k: int = 6, *, threads: int | None = None
+        self, path: FilePath, x: Any = None, k: int = 6, *, threads: int | None = None
     ) -> FloatArray:
         """Write the first ``k`` mode shapes to a VTU file for ParaView, and return their eigenvalues.
 
@@ -76,7 +75,7 @@ class MeshProblem(Eigenproblem):
         """
         import meshio
 
-        if Path(path).suffix.lower() != ".vtu":
+        if as_path(path, "path").suffix.lower() != ".vtu":
             raise ValueError(f"mode shapes are written as VTU, so the file's name must end in .vtu: {path}")
         if x is None and self.names:
             x = self.inputs.from_unit(np.full((1, len(self.names)), 0.5))
@@ -94,6 +93,9 @@ class MeshProblem(Eigenproblem):
         )
         meshio.vtu.write(path, grid)
         return values[0]
+
+    def _check_terms(self) -> None:
+        """Assembled terms are symmetric, so the solver's analysis of them can wait for the first solve."""
 
     def _check_lows(self, lows: FloatArray) -> None:
         for name, low, never_negative in zip(self.names, lows, self._never_negative, strict=True):

@@ -1,7 +1,6 @@
 """Eigenvalue problems on a user's mesh, with uncertain materials."""
 
 from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.sparse import coo_array, csr_array
 from varilens import fem
 from varilens._checks import FloatArray
 from varilens._core import fem as kernels
+from varilens._files import FilePath
 from varilens.fem import Mesh
 from varilens.fem.selection import Numbers, Selector
 from varilens.fem.terms import place, restrict
@@ -22,7 +22,7 @@ Form = tuple[Expansion, Callable[[Numbers, Mesh, FloatArray], csr_array]]
 
 
 def diffusion(
-    mesh: Mesh | str | PathLike[str],
+    mesh: Mesh | FilePath,
     *,
     conductivity: Any = 1.0,
     reaction: Any = 0.0,
@@ -71,7 +71,7 @@ def diffusion(
 
 
 def elasticity(
-    mesh: Mesh | str | PathLike[str],
+    mesh: Mesh | FilePath,
     *,
     young: Any,
     density: Any,
@@ -122,7 +122,7 @@ def elasticity(
     return _problem(materials, stiffness_forms, mass_forms, numbering, inputs)
 
 
-def _checked_mesh(mesh: Mesh | str | PathLike[str]) -> Mesh:
+def _checked_mesh(mesh: Mesh | FilePath) -> Mesh:
     if not isinstance(mesh, Mesh):
         return Mesh.read(mesh)
     first = kernels.first_copies(mesh.cells)

@@ -4,11 +4,11 @@ import gzip
 import re
 from codecs import BOM_UTF8
 from io import BytesIO
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from varilens._files import FilePath, as_path
 from varilens.fem.files.abaqus import read_abaqus
 from varilens.fem.files.gmsh import read_gmsh
 from varilens.fem.files.source import Source
@@ -17,13 +17,12 @@ from varilens.fem.mesh import Mesh
 MAX_FILE_BYTES = 8 * 2**30
 
 
-def read_mesh(path: str | PathLike[str], scale: float, tags: str | None) -> Mesh:
-    if not isinstance(path, str | PathLike):
-        raise ValueError(f"a mesh file needs a path, not {path!r}")
+def read_mesh(path: FilePath, scale: float, tags: str | None) -> Mesh:
+    path = as_path(path, "a mesh")
     if not isinstance(scale, int | float | np.number) or not 0 < scale < np.inf:
         raise ValueError(f"scale must be a positive number, not {scale!r}")
     try:
-        source = _parse(Path(path), tags)
+        source = _parse(path, tags)
         if tags is not None:
             source.retag(tags)
         return source.mesh(scale)
