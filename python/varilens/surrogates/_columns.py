@@ -49,7 +49,8 @@ def is_ready(X: Any, columns: int, screened: bool) -> bool:
     return (
         type(X) is np.ndarray
         and X.dtype is _FLOAT
-        and X.shape[1:] == (columns,)
+        and X.ndim == 2
+        and X.shape[1] == columns
         and (screened or (X.size <= _FEW_VALUES and math.isfinite(sum(X.ravel().tolist()))))
     )
 

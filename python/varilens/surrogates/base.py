@@ -70,7 +70,7 @@ class Surrogate:
         """
         X = self._points(X, self._screens_points)
         Y = self._predict(X, self._threads_for(X))
-        return Y if self.output_shape_ else Y[:, 0]
+        return Y if self.output_shape_ else Y.ravel()
 
     def score(self, X: Any, y: Any) -> float:
         """The share of the variance of y that the predictions explain (R^2), averaged over the outputs."""

@@ -145,7 +145,7 @@ class ELM(Surrogate):
         return self.scaling_.warp(points, self.inputs_), values
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
-        return self.network_(self.scaling_, self.scaling_.warp(X, self.inputs_), threads)
+        return self.network_.predict(self.scaling_, self.scaling_.warp(X, self.inputs_), threads)
 
     def sobol(self) -> SobolResult:
         """The first-order and total indices of the fitted network, for its inputs and their groups."""

@@ -28,7 +28,7 @@ class Network:
     output_weights: FloatArray  # (neurons, outputs)
     intercepts: FloatArray
 
-    def __call__(self, scaling: Scaling, X: FloatArray, threads: int) -> FloatArray:
+    def predict(self, scaling: Scaling, X: FloatArray, threads: int) -> FloatArray:
         return kernels.predict(
             scaling.origin,
             scaling.scale,
@@ -111,7 +111,7 @@ class Trainer:
 
     def validation_error(self, fit: Fit, validation: Runs, spread: FloatArray) -> FloatArray:
         """Each output's mean squared error, as a share of its variance."""
-        misses = fit.network(self.scaling, validation[0], self.threads) - validation[1]
+        misses = fit.network.predict(self.scaling, validation[0], self.threads) - validation[1]
         return np.mean(np.divide(misses, spread, out=np.zeros_like(misses), where=spread > 0) ** 2, axis=0)
 
     def select(
@@ -161,7 +161,7 @@ class Trainer:
 
         tightest = self.scaling.limited(X, inputs, margin=0)
         least = disagreement(tightest)
-        swing = least - (difference(self.scaling, X, self.threads) / units).var(axis=0)
+        swing = least - (difference.predict(self.scaling, X, self.threads) / units).var(axis=0)
         if tightest.limits is not None:
             for scaling in (self.scaling, *(self.scaling.limited(X, inputs, margin) for margin in (1, 0.5))):
                 if (disagreement(scaling) <= least + 1 / len(X)).all():
