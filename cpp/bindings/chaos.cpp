@@ -46,6 +46,7 @@ Array<double> evaluate(const Basis& arrays, const Array<double>& X, const Given&
   const auto views = views_of(given);
   const chaos::Points points{matrix_view(X), views};
   std::vector<chaos::Expansion> expansions;
+  expansions.reserve(parts.size());
   for (const auto& [terms, coefficients, betas, mean, scale] : parts) {
     expansions.push_back(
         {chaos::terms_of(matrix_view(terms)), copy_of(coefficients), copy_of(betas), mean, scale});
