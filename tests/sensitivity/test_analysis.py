@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -238,3 +240,14 @@ def test_the_aliases_of_a_sobol_design_do_not_mislead_the_search(count, seed):
     inputs = vl.Inputs([(0, 1)] * count)
     X = inputs.sample(512, "sobol", seed)
     assert vl.analyze(X, np.exp(X @ 0.7 ** np.arange(count)), inputs).unexplained < 1e-8
+
+
+def test_the_usual_path_imports_nothing_heavy():
+    script = """
+import sys, numpy as np, varilens as vl
+X = np.random.default_rng(0).uniform(size=(100, 3))
+for inputs in (None, [(0, 1)] * 3):
+    repr(vl.analyze({"x1": X[:, 0], "x2": X[:, 1], "x3": X[:, 2]}, np.exp(X.sum(axis=1)), inputs))
+print(sorted({"scipy", "pandas", "matplotlib"} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
