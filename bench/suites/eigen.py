@@ -1,8 +1,11 @@
-"""Eigenvalue sweeps, single solves and the reduced basis, beside SciPy's eigsh and NumPy."""
+"""Eigenvalue sweeps and single solves, beside SciPy's eigsh and NumPy."""
 
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from scipy.io import mmread, mmwrite
 from scipy.sparse.linalg import eigsh
 from scipy.spatial import Delaunay
 
@@ -12,11 +15,15 @@ from harness import Comparison
 K = 9
 
 
-def scipy_eigsh(pencils, shift=0.0):
+def scipy_eigsh(pencils, k=K, shift=0.0):
     """Its quickest way to 1e-10: shift-invert, no vectors. Forming the matrices is not timed."""
     return np.array(
-        [np.sort(eigsh(A, K, M, sigma=shift, tol=1e-10, return_eigenvectors=False)) for A, M in pencils]
+        [np.sort(eigsh(A, k, M, sigma=shift, tol=1e-10, return_eigenvectors=False)) for A, M in pencils]
     )
+
+
+def formed(problem, X):
+    return [[A.tocsc() for A in problem.matrices(x)] for x in X]
 
 
 def agree(rtol):
@@ -56,7 +63,7 @@ SWEEPS = [
 
 def sweep_and_single_solve(name, problem, samples, peer_samples, threads):
     X = problem.inputs.sample(samples, random_state=0)
-    pencils = [[A.tocsc() for A in problem.matrices(x)] for x in X[:peer_samples]]
+    pencils = formed(problem, X[:peer_samples])
     yield Comparison(
         f"Sweep, {name}, a sample",
         lambda: problem.eigenvalues(X, K, threads=threads),
@@ -89,25 +96,46 @@ def small_dense_sweep(size, threads):
     )
 
 
-def reduced_basis(threads):
-    problem = vl.models.checkerboard(201)
-    X = problem.inputs.sample(2000, random_state=0)
-    pencil = [A.tocsc() for A in problem.matrices(X[0])]
-    reduced = cache(lambda: problem.reduce(problem.inputs, K, 1e-4).set_params(threads=threads))
+def free_plate(threads):
+    """Three zero modes, and many eigenvalues."""
+    board = vl.models.checkerboard(30).mesh
+    mesh = vl.Mesh(
+        board.points * [3, 1], board.cells, regions=1 + (board.points[board.cells, 0].mean(axis=1) > 0)
+    )
+    problem = vl.models.elasticity(mesh, young={1: (1, 2), 2: (2, 5)}, poisson=0.3, density=1, plane="stress")
+    X = problem.inputs.sample(200, random_state=0)
+    pencils = formed(problem, X[:5])
     return Comparison(
-        "Reduced basis at rtol=1e-4, checkerboard 201 x 201, a sample",
-        lambda: reduced().predict(X),
+        "Sweep, free plate, 1,800 unknowns, k=25, a sample",
+        lambda: problem.eigenvalues(X, 25, threads=threads)[:, 3:],
         "eigsh",
-        lambda: scipy_eigsh([pencil]),
-        agree(1e-4),
+        lambda: scipy_eigsh(pencils, 25, shift=-0.01)[:, 3:],
+        agree(1e-9),
         len(X),
-        1,
+        len(pencils),
+    )
+
+
+def from_files(nodes, folder, threads):
+    paths = [Path(folder, name) for name in ("K.mtx", "M.mtx")]
+    problem = vl.models.checkerboard(nodes)
+    for path, matrix in zip(paths, problem.matrices(np.linspace(0, 1, 16)), strict=True):
+        mmwrite(path, matrix, symmetry="symmetric")
+    return Comparison(
+        f"One solve from Matrix Market files, checkerboard {nodes} x {nodes}",
+        lambda: vl.Eigenproblem(*paths).eigenvalues(k=K, threads=threads)[None],
+        "mmread and eigsh",
+        lambda: scipy_eigsh([[mmread(path, spmatrix=False).tocsc() for path in paths]]),
+        agree(1e-9),
     )
 
 
 def comparisons(threads):
     for name, make, samples, peer_samples in SWEEPS:
         yield from sweep_and_single_solve(name, make(), samples, peer_samples, threads)
+    yield free_plate(threads)
     for size in (8, 60):
         yield small_dense_sweep(size, threads)
-    yield reduced_basis(threads)
+    with TemporaryDirectory() as folder:
+        for nodes in (42, 133):
+            yield from_files(nodes, folder, threads)
