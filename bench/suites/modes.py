@@ -89,11 +89,7 @@ def reduction_rows(nodes, threads):
     X = problem.inputs.sample(1000, random_state=0)
     pencils = formed(problem, X[:1])
     name = f"Reduced basis at rtol=1e-4, checkerboard {nodes} x {nodes}"
-
-    def reduce():
-        return problem.reduce(problem.inputs, K, 1e-4, threads=threads)
-
-    reduced = cache(reduce)
+    reduced = cache(lambda: problem.reduce(problem.inputs, K, 1e-4, threads=threads))
     terms = cache(lambda: reduced().stiffness_[:, : reduced().size_, : reduced().size_].copy())
 
     def predictions(work, points, peer_name, peer, peer_points):
@@ -108,14 +104,24 @@ def reduction_rows(nodes, threads):
         )
 
     yield predictions("a sample", len(X), "eigsh", lambda: scipy_eigsh(pencils), 1)
-    if nodes > 100:  # the other rows would take the peer minutes, or not depend on the mesh
+    if nodes > 100:  # the other rows do not depend on the mesh
         return
     yield predictions(
         "a sample", len(X), "NumPy, same basis", lambda: numpy_prediction(terms(), X[:200]), 200
     )
     yield predictions("one point", 1, "NumPy, same basis", lambda: numpy_prediction(terms(), X[:1]), 1)
-    yield Comparison(
-        f"{name}, building it",
+
+
+def building_row(nodes, blocks, threads):
+    problem = vl.models.checkerboard(nodes, blocks)
+    X = problem.inputs.sample(320, random_state=0)
+
+    def reduce():
+        return problem.reduce(problem.inputs, K, 1e-4, threads=threads)
+
+    reduced = cache(reduce)
+    return Comparison(
+        f"Building a reduced basis, checkerboard {nodes} x {nodes}, {blocks**2} inputs",
         reduce,
         "eigsh and POD, as many solves",
         lambda: numpy_projection(problem, X[: reduced().solves_], reduced().size_),
@@ -128,3 +134,5 @@ def comparisons(threads):
         yield from shape_rows(nodes, samples, peer_samples, threads)
     for nodes in (42, 201):
         yield from reduction_rows(nodes, threads)
+    for nodes, blocks in ((42, 4), (100, 2)):
+        yield building_row(nodes, blocks, threads)

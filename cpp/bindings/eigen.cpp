@@ -42,6 +42,15 @@ Pencil make_pencil(int size, const py::list& stiffness, const py::list& mass, co
       1, [&](Execution&) { return Pencil(size, stiffness_terms.triplets, mass_terms.triplets, dissection); });
 }
 
+Pencil make_dense_pencil(int size, const Array<double>& stiffness, const Array<double>& mass) {
+  const auto view = [](const Array<double>& terms) {
+    require(terms.ndim() == 3, "expected a stack of matrices");
+    return eigen::DenseTerms{{terms.data(), terms.shape(0), terms.shape(1) * terms.shape(2)},
+                             static_cast<int>(terms.shape(1))};
+  };
+  return {size, view(stiffness), view(mass)};
+}
+
 py::tuple sweep(const Pencil& pencil, const Array<double>& samples, Index k, double tolerance,
                 bool with_vectors, bool with_derivatives, int threads, const py::object& progress) {
   const auto points = matrix_view(samples);
@@ -62,7 +71,10 @@ py::tuple sweep(const Pencil& pencil, const Array<double>& samples, Index k, dou
 
 void bind(py::module_& module) {
   const py::exception<eigen::Unsolvable> unsolvable(module, "Unsolvable");
-  py::class_<Pencil>(module, "Pencil").def(py::init(&make_pencil)).def("sweep", &sweep);
+  py::class_<Pencil>(module, "Pencil")
+      .def(py::init(&make_pencil))
+      .def_static("dense", &make_dense_pencil)
+      .def("sweep", &sweep);
 }
 
 const Topic topic("eigen", bind);

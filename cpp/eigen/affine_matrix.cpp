@@ -116,6 +116,27 @@ AffineMatrix AffineMatrix::from_terms(int size, std::span<const Triplets> terms)
   });
 }
 
+AffineMatrix AffineMatrix::from_blocks(int size, DenseTerms blocks, bool full) {
+  const auto [terms, stride] = blocks;
+  require(size <= stride && terms.cols == Index{stride} * stride, "the terms are smaller than their blocks");
+  AffineMatrix matrix;
+  matrix.parts.reserve(terms.rows * size * (size + 1) / 2);
+  for (int col = 0; col < size; ++col) {
+    matrix.column_start.push_back(static_cast<int>(matrix.entries()));
+    for (int row = col; row < size; ++row) {
+      const std::size_t before = matrix.parts.size();
+      for (int t = 0; t < terms.rows; ++t) {
+        const double value = terms(t, Index{col} * stride + row);
+        if (value != 0 || (t == 0 && (full || row == col)))
+          matrix.parts.push_back({static_cast<int>(matrix.entries()), t, value});
+      }
+      if (matrix.parts.size() > before) matrix.rows.push_back(row);
+    }
+  }
+  matrix.column_start.push_back(static_cast<int>(matrix.entries()));
+  return matrix;
+}
+
 AffineMatrix AffineMatrix::renumbered(std::span<const int> position) const {
   Buffer<Entry> moved;
   moved.reserve(parts.size());

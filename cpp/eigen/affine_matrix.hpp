@@ -18,6 +18,12 @@ struct Triplets {
   double asymmetry = 0;  // the most that counts as round-off, relative to the largest entries of a row
 };
 
+// The leading blocks of dense symmetric terms, each of which is a row.
+struct DenseTerms {
+  MatrixView<const double> terms;
+  int stride;  // the size of a whole term
+};
+
 // The lower triangle by columns. Every column starts with its diagonal entry.
 struct AffineMatrix {
   struct Part {
@@ -32,6 +38,9 @@ struct AffineMatrix {
 
   // Checks that each term is finite and symmetric.
   static AffineMatrix from_terms(int size, std::span<const Triplets> terms);
+
+  // Reads one triangle. An entry that is zero in every term is left out, unless the matrix is to be `full`.
+  static AffineMatrix from_blocks(int size, DenseTerms blocks, bool full);
 
   // Moves unknown i to position[i].
   AffineMatrix renumbered(std::span<const int> position) const;

@@ -37,6 +37,18 @@ Pencil::Pencil(int size, std::span<const Triplets> stiffness_terms, std::span<co
           "the problem is too large: its triangular factor would have more than 2,000,000,000 entries");
 }
 
+Pencil::Pencil(int size, DenseTerms stiffness_terms, DenseTerms mass_terms)
+    : parameters(stiffness_terms.terms.rows - 1) {
+  require(size > 0 && mass_terms.terms.rows > 0 && mass_terms.terms.rows <= parameters + 1,
+          "a pencil needs unknowns, and no more mass terms than stiffness terms");
+  stiffness = AffineMatrix::from_blocks(size, stiffness_terms, true);
+  mass = AffineMatrix::from_blocks(size, mass_terms, false);
+  constant_mass = mass.is_constant();
+  position.resize(size);
+  std::iota(position.begin(), position.end(), 0);
+  structure = Structure::analyse(stiffness, mass);
+}
+
 void Pencil::renumber(const std::vector<int>& moves) {
   for (int& place : position) place = moves[place];
   stiffness = stiffness.renumbered(moves);

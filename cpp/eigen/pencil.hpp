@@ -23,6 +23,9 @@ struct Pencil {
   Pencil(int size, std::span<const Triplets> stiffness_terms, std::span<const Triplets> mass_terms,
          const Dissection& dissection);
 
+  // A dense pencil, which needs no ordering. Mass terms that are left out are zero.
+  Pencil(int size, DenseTerms stiffness_terms, DenseTerms mass_terms);
+
   int size() const { return stiffness.size(); }
 
  private:

@@ -5,7 +5,6 @@
 namespace varilens::eigen {
 namespace {
 
-constexpr double residual_tolerance = 1e-13;
 // Spectra's QR iteration can fail once its basis outgrows the operator's rank, as with few masses. Adding
 // this much of the identity gives full rank, and changes no eigenvector.
 constexpr double lift = 1e-8;
@@ -37,14 +36,14 @@ struct Solver : Spectra::SymEigsSolver<ScaledOperator> {
 }  // namespace
 
 RitzPairs largest_by_restarts(const Operator& apply, const Eigen::VectorXd& start, Eigen::Index count,
-                              Eigen::Index basis_size, Eigen::Index restarts) {
+                              Eigen::Index basis_size, Eigen::Index restarts, double tolerance) {
   Eigen::VectorXd image(start.size());
   apply(start.data(), image.data());
   ScaledOperator scaled{apply, start.size(), image.stableNorm() / start.norm()};
   if (!std::isnormal(scaled.scale)) return {Eigen::VectorXd::Zero(count), {}};
   Solver solver(scaled, count, basis_size);
   solver.init(start.data());
-  solver.compute(Spectra::SortRule::LargestAlge, restarts, residual_tolerance);
+  solver.compute(Spectra::SortRule::LargestAlge, restarts, tolerance);
   const bool converged = solver.info() == Spectra::CompInfo::Successful;
   return {scaled.scale * solver.ritz_values(), converged ? solver.eigenvectors() : Eigen::MatrixXd()};
 }

@@ -13,6 +13,6 @@ using Operator = std::function<void(const double* x, double* y)>;
 // vectors. Without convergence there are only estimates of the values. Copies of repeated values may be
 // missing.
 RitzPairs largest_by_restarts(const Operator& apply, const Eigen::VectorXd& start, Eigen::Index count,
-                              Eigen::Index basis_size, Eigen::Index restarts);
+                              Eigen::Index basis_size, Eigen::Index restarts, double tolerance);
 
 }  // namespace varilens::eigen

@@ -22,9 +22,10 @@ Eigen::Map<const VectorXd> as_vector(const std::vector<double>& values) {
 
 }  // namespace
 
-SingleSolver::SingleSolver(const Pencil& pencil, Execution& execution)
+SingleSolver::SingleSolver(const Pencil& pencil, double tolerance, Execution& execution)
     : execution_(execution),
       size_(pencil.size()),
+      tolerance_(tolerance),
       matrices_(pencil),
       factor_(matrices_, execution),
       work_(size_) {}
@@ -128,11 +129,17 @@ std::optional<Index> SingleSolver::count_below(double bound) {
   return static_cast<Index>(pivots.negative);
 }
 
+// A relative residual bounds the error of lambda - shift, which is that of lambda only if the shift is zero.
+double SingleSolver::residual_tolerance() const {
+  return std::max(shift_ == 0 ? 0.2 * tolerance_ : 0, 1e-13);
+}
+
 RitzPairs SingleSolver::largest_ritz_pairs(Index count, int effort) {
   const Index basis_size = std::max<Index>(2 * count + 6, 20) + 16 * effort;
   if (size_ > std::max<Index>(2 * basis_size, effort < max_effort - 1 ? always_dense : last_resort_dense)) {
     return largest_by_restarts([this](const double* z, double* image) { apply(z, image); }, random_vector(),
-                               count, basis_size, Index{12} << std::min(effort, max_effort));
+                               count, basis_size, Index{12} << std::min(effort, max_effort),
+                               residual_tolerance());
   }
   Eigen::MatrixXd matrix(size_, size_);
   for (int j = 0; j < size_; ++j) apply(VectorXd::Unit(size_, j).eval().data(), matrix.col(j).data());
@@ -168,7 +175,7 @@ void SingleSolver::add_mode(const VectorXd& ritz_vector, double largest_ritz_val
   apply(direction.data(), shape.data());
   const double ritz_value = direction.dot(shape);
   const double residual = (shape - ritz_value * direction).stableNorm();
-  if (!(residual < 1e-9 * ritz_value + 1e-12 * largest_ritz_value)) return;
+  if (!(residual < (1e-9 + 2 * residual_tolerance()) * ritz_value + 1e-12 * largest_ritz_value)) return;
 
   shape = direction / std::sqrt(ritz_value);
   factor_.triangle().backward(shape.data());
@@ -182,7 +189,9 @@ void SingleSolver::add_mode(const VectorXd& ritz_vector, double largest_ritz_val
 
   // The Rayleigh quotient squares the vector's error.
   matrices_.multiply_stiffness(shape.data(), work_.data());
-  const double value = snap_to_zero(shape.dot(work_), round_off_floor(shape.data()));
+  double value = shape.dot(work_);
+  if (shift_ != 0 || value < matrices_.highest_floor())
+    value = snap_to_zero(value, round_off_floor(shape.data()));
   const Index place = known_below(std::nextafter(value, HUGE_VAL));
   modes_.insert(modes_.begin() + place, {value, {shape.begin(), shape.end()}});
   momenta_.insert(momenta_.begin() + place, std::move(momentum));

@@ -16,7 +16,8 @@ namespace varilens::eigen {
 // eigenvalues lie too close together or too far apart as seen from it.
 class SingleSolver {
  public:
-  SingleSolver(const Pencil& pencil, Execution& execution);
+  // `tolerance` is that of the eigenvalues, or zero if the shapes are wanted too.
+  SingleSolver(const Pencil& pencil, double tolerance, Execution& execution);
 
   // At least the k lowest modes, ascending. Throws Unsolvable.
   const std::vector<Mode>& solve(MatrixView<const double> sample, int k);
@@ -38,6 +39,7 @@ class SingleSolver {
   Index missing_modes(int k, bool stalled);
   Index known_below(double bound) const;
   std::optional<Index> count_below(double bound);
+  double residual_tolerance() const;
   RitzPairs largest_ritz_pairs(Index count, int effort);
   Index learn(const RitzPairs& ritz, int k);
   void add_mode(const Eigen::VectorXd& ritz_vector, double largest_ritz_value);
@@ -48,6 +50,7 @@ class SingleSolver {
 
   Execution& execution_;
   int size_;
+  double tolerance_;
   Matrices<double> matrices_;
   Factor<double> factor_;
   std::minstd_rand random_;

@@ -48,7 +48,9 @@ class Sweep {
   bool shapes_wanted() const { return !output_.vectors.empty() || !output_.derivatives.empty(); }
 
   SingleSolver& careful(int worker) {
-    if (!careful_[worker]) careful_[worker] = std::make_unique<SingleSolver>(pencil_, execution_);
+    if (!careful_[worker])
+      careful_[worker] =
+          std::make_unique<SingleSolver>(pencil_, shapes_wanted() ? 0 : tolerance_, execution_);
     return *careful_[worker];
   }
 

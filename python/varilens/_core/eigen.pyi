@@ -15,6 +15,8 @@ class Pencil:
         dissect: Callable[[Any, Any], Any],
         /,
     ) -> None: ...
+    @staticmethod
+    def dense(size: int, stiffness: FloatArray, mass: FloatArray, /) -> Pencil: ...
     def sweep(
         self,
         samples: FloatArray,

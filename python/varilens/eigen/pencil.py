@@ -67,11 +67,10 @@ class Pencil:
         *,
         vectors: bool = False,
         derivatives: bool = False,
-        tolerance: float = TOLERANCE,
         progress: Callable[[int], object] | None = None,
     ) -> Solution:
         try:
-            return self._sweep(samples, k, tolerance, vectors, derivatives, threads, progress)
+            return sweep(self.kernel, samples, k, threads, vectors, derivatives, progress=progress)
         except UnsolvableError as error:
             if error.cause != "no_definite_shift" or self.size > MAX_CONDENSED:
                 raise
@@ -101,13 +100,6 @@ class Pencil:
             row = None if error.row is None else first_row + error.row
             raise UnsolvableError(error.cause, row, error.finite) from None
 
-    def _sweep(self, *arguments: Any) -> Solution:
-        try:
-            return Solution(*self.kernel.sweep(*arguments))
-        except kernels.Unsolvable as failure:
-            cause, row, finite = failure.args
-            raise UnsolvableError(cause, row if self.parameters else None, finite) from None
-
     def _solve_condensed(self, sample: FloatArray, k: int) -> tuple[FloatArray, FloatArray]:
         K, M = (matrix.toarray() for matrix in self.at(sample))
         basis = free_motions(K, M)
@@ -115,8 +107,25 @@ class Pencil:
             raise UnsolvableError("too_few_finite", finite=basis.shape[1])
         condensed = [basis.T @ matrix @ basis for matrix in (K, M)]
         pencil = Pencil(*pencil_terms(*((matrix + matrix.T) / 2 for matrix in condensed)))
-        values, vectors, _ = pencil._sweep(np.empty((1, 0)), k, TOLERANCE, True, False, 1, None)
+        values, vectors, _ = sweep(pencil.kernel, np.empty((1, 0)), k, threads=1, vectors=True)
         return values[0], vectors[0] @ basis.T
+
+
+def sweep(
+    kernel: kernels.Pencil,
+    samples: FloatArray,
+    k: int,
+    threads: int,
+    vectors: bool = False,
+    derivatives: bool = False,
+    tolerance: float = TOLERANCE,
+    progress: Callable[[int], object] | None = None,
+) -> Solution:
+    try:
+        return Solution(*kernel.sweep(samples, k, tolerance, vectors, derivatives, threads, progress))
+    except kernels.Unsolvable as failure:
+        cause, row, finite = failure.args
+        raise UnsolvableError(cause, row if samples.shape[1] else None, finite) from None
 
 
 def repeats_next(values: FloatArray) -> NDArray[np.bool_]:

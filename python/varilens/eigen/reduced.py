@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from varilens._checks import FloatArray
-from varilens.eigen.pencil import TOLERANCE, Pencil
-from varilens.eigen.terms import pencil_terms
+from varilens._core import eigen as kernels
+from varilens.eigen.pencil import TOLERANCE, sweep
 from varilens.inputs import Inputs
 from varilens.surrogates.base import Surrogate
 
@@ -76,10 +76,9 @@ class ReducedBasis(Surrogate):
         if size not in pencils:
             if len(pencils) > 3:  # a search for the size tries many
                 pencils.clear()
-            stiffness, mass = self.stiffness_[:, :size, :size], self.mass_[:, :size, :size]
-            pencils[size] = Pencil(*pencil_terms(stiffness, mass))
+            pencils[size] = kernels.Pencil.dense(size, self.stiffness_, self.mass_)
         tolerance = max(TOLERANCE, 1e-2 * self.rtol)
-        return pencils[size].solve(X, self.output_shape_[0], threads, tolerance=tolerance).values
+        return sweep(pencils[size], X, self.output_shape_[0], threads, tolerance=tolerance).values
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_pencils"}

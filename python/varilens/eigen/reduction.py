@@ -1,11 +1,11 @@
 """Builds a reduced basis: solve where it is worst, until it holds on samples that it has not seen."""
 
 import warnings
-from bisect import bisect_left
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from varilens._checks import FloatArray, RandomState, generator, whole_number
 from varilens._execution import blas_threads
@@ -38,6 +38,9 @@ class _Reference(NamedTuple):
     X: FloatArray
     values: FloatArray
     floors: FloatArray
+
+    def rows(self, chosen: NDArray[np.bool_]) -> "_Reference":
+        return _Reference(*(part[chosen] for part in self))
 
 
 class _Builder:
@@ -86,7 +89,9 @@ class _Builder:
         return _Reference(X, values, self.floors(X, vectors)), solution
 
     def larger_basis(self, model: ReducedBasis, X: FloatArray) -> _Reference:
-        return _Reference(X, model._better_eigenvalues(X, self.threads), self.central_floors)
+        return _Reference(
+            X, model._better_eigenvalues(X, self.threads), self.central_floors.repeat(len(X), axis=0)
+        )
 
     def ordinary(self, count: int) -> FloatArray:
         return self.inputs.sample(count, random_state=self.random).clip(*self.box)
@@ -119,11 +124,15 @@ class _Builder:
 
     def least_size(self, model: ReducedBasis, reference: _Reference) -> int:
         """The fewest columns that meet the tolerance, or one more than there are."""
-        sizes = range(self.k, len(model.mass_[0]) + 1)
-        limit = _SAFETY * self.rtol
-        return self.k + bisect_left(
-            sizes, True, key=lambda size: self.errors(model, size, reference).max() <= limit
-        )
+        too_few, enough = self.k - 1, len(model.mass_[0]) + 1
+        while enough - too_few > 1:
+            size = (too_few + enough) // 2
+            failing = self.errors(model, size, reference) > _SAFETY * self.rtol
+            if failing.any():  # more columns never do harm, so the other samples need no further look
+                too_few, reference = size, reference.rows(failing)
+            else:
+                enough = size
+        return enough
 
     def worst_samples(self, model: ReducedBasis, count: int) -> FloatArray:
         """Where the model differs most from its larger basis, by a climb from the worst of many draws."""
