@@ -126,7 +126,8 @@ class SobolResult:
     def output(self, which: int | str) -> SobolResult:
         """The result for one output, given by name or position, without the axis of outputs."""
         names = self.output_names
-        if which not in (range(-len(names), len(names)) if isinstance(which, int | np.integer) else names):
+        known = names if isinstance(which, str) else range(-len(names), len(names))
+        if not isinstance(which, str | int | np.integer) or which not in known:
             raise ValueError(f"there is no output {which!r}; the outputs are {', '.join(names)}")
         if self.first_order.ndim == 1:
             return self
