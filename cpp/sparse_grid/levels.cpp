@@ -14,6 +14,10 @@ namespace {
 constexpr double exploring_share = 0.25;
 constexpr double round_off = 1e-30;  // as a share of variance
 
+// Symmetry can make a level add nothing while the next adds much. So a level is credited with at least this
+// much of what those below it added.
+constexpr double least_decay = 1e-4;
+
 // A character for each input above level 0, in their order. As a string, it is quick to compare and to copy.
 using MultiIndex = std::u32string;
 constexpr Id level_count = 128;
@@ -63,7 +67,23 @@ std::string as_text(const MultiIndex& index, Index inputs) {
 
 struct Member {
   double nodes = 0, share = 0;
+  double profit = 0;  // the logarithm of the share for each node
 };
+
+void set_profits(std::map<MultiIndex, Member>& members) {
+  const auto measured = [&](const MultiIndex& index) {
+    const Member& member = members.at(index);
+    return std::log((index.empty() ? 0 : member.share / member.nodes) + round_off);
+  };
+  MultiIndex scratch;
+  for (auto& [index, member] : members) {
+    if (index.empty()) continue;
+    double sum = 0;
+    all_below(index, scratch, [&](const MultiIndex& lower) { return sum += measured(lower), true; });
+    member.profit =
+        std::max(measured(index), sum / static_cast<double>(index.size()) + std::log(least_decay));
+  }
+}
 
 struct Candidate {
   MultiIndex index;
@@ -73,7 +93,7 @@ struct Candidate {
 };
 
 // The multi-indices outside the set whose lower neighbours are all inside it, each once. Their promise is the
-// mean, over those neighbours, of the logarithm of the share for each node.
+// mean, over those neighbours, of the profit.
 std::vector<Candidate> frontier(const std::map<MultiIndex, Member>& members, std::span<const Id> starts,
                                 std::span<const Id> levels, std::span<const double> next_sizes) {
   std::vector<Candidate> candidates;
@@ -82,8 +102,7 @@ std::vector<Candidate> frontier(const std::map<MultiIndex, Member>& members, std
     double sum = 0;
     const auto add_profit = [&](const MultiIndex& lower) {
       const auto found = members.find(lower);
-      if (found != members.end() && !lower.empty())
-        sum += std::log(found->second.share / found->second.nodes + round_off);
+      if (found != members.end()) sum += found->second.profit;
       return found != members.end();
     };
     if (!all_below(above, scratch, add_profit) || members.contains(above)) return;
@@ -163,6 +182,7 @@ std::vector<Id> refined_indices(const Tree& tree, std::span<const Id> levels, st
     Member& member = members.try_emplace(members.end(), path)->second;
     member.nodes += 1, member.share += shares[i];
   }
+  set_profits(members);
   std::vector<Id> rows;
   for (const auto& [index, member] : members) append_row(index, tree.inputs(), rows);
 

@@ -249,6 +249,16 @@ def test_adapting_beats_the_total_level_grid():
     assert adapted < plain / 100
 
 
+def test_adapting_goes_past_levels_that_symmetry_makes_zero():
+    def model(X):
+        return np.sin(3 * X @ 0.6 ** np.arange(1, 6))
+
+    inputs = vl.Inputs([(-1, 1)] * 5)
+    X = inputs.sample(500, random_state=0)
+    grid = vl.Smolyak(inputs, 1, rule="leja").adapt(model, 1500)
+    assert np.std(grid.predict(X) - model(X)) < 1e-3
+
+
 def test_a_failing_model_keeps_the_finished_rounds():
     batches = []
 
