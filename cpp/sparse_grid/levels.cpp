@@ -43,7 +43,7 @@ std::pair<Id, Id> factors_of(char32_t entry, std::span<const Id> starts, std::sp
 
 // Whether test(lower) holds for each multi-index that is one level below `index`.
 template <class Test>
-bool all_below(const MultiIndex& index, MultiIndex& lower, const Test& test) {
+bool all_below(const MultiIndex& index, MultiIndex& lower, Test test) {
   for (std::size_t i = 0; i < index.size(); ++i) {
     lower = index;
     if (level_of(--lower[i]) == 0) lower.erase(i, 1);
@@ -85,6 +85,21 @@ void set_profits(std::map<MultiIndex, Member>& members) {
   }
 }
 
+// For each input, how the profit has changed on average with one more level of it.
+std::vector<double> decay_rates(const std::map<MultiIndex, Member>& members, Index inputs) {
+  std::vector<double> rates(inputs), counts(inputs);
+  MultiIndex scratch;
+  for (const auto& [index, member] : members) {
+    all_below(index, scratch,
+              [&, own = index.begin(), profit = member.profit](const MultiIndex& lower) mutable {
+                const Index k = input_of(*own++);
+                rates[k] += (profit - members.at(lower).profit - rates[k]) / ++counts[k];
+                return true;
+              });
+  }
+  return rates;
+}
+
 struct Candidate {
   MultiIndex index;
   double nodes = 1, promise = 0;
@@ -93,10 +108,11 @@ struct Candidate {
 };
 
 // The multi-indices outside the set whose lower neighbours are all inside it, each once. Their promise is the
-// mean, over those neighbours, of the profit.
+// mean, over those neighbours, of the profit that one more step of decay would leave.
 std::vector<Candidate> frontier(const std::map<MultiIndex, Member>& members, std::span<const Id> starts,
                                 std::span<const Id> levels, std::span<const double> next_sizes) {
   std::vector<Candidate> candidates;
+  const std::vector<double> rates = decay_rates(members, std::ssize(next_sizes));
   MultiIndex above, scratch;
   const auto consider = [&] {
     double sum = 0;
@@ -106,6 +122,7 @@ std::vector<Candidate> frontier(const std::map<MultiIndex, Member>& members, std
       return found != members.end();
     };
     if (!all_below(above, scratch, add_profit) || members.contains(above)) return;
+    for (const char32_t own : above) sum += std::min(rates[input_of(own)], 0.0);
     Candidate candidate{above, 1, sum / static_cast<double>(above.size())};
     for (const char32_t own : above) {
       const auto [first, last] = factors_of(own, starts, levels);
