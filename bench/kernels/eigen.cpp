@@ -7,6 +7,7 @@
 #include <random>
 
 #include "eigen/factor.hpp"
+#include "eigen/tridiagonal.hpp"
 #include "harness.hpp"
 
 namespace varilens::bench {
@@ -135,6 +136,42 @@ void time_factor(const eigen::Pencil& pencil, MatrixView<const double> samples, 
           {8.0 * (pencil.structure.factor_size + 3 * size)});
 }
 
+// What a Lanczos run of this many steps does with its vectors and its tridiagonal matrix.
+void time_lanczos(const eigen::Pencil& pencil, MatrixView<const double> samples) {
+  constexpr int steps = 20;
+  constexpr int lanes = eigen::samples_in<Lanes>;
+  constexpr double vector_bytes = 8.0 * size;
+  eigen::Matrices<Lanes> matrices(pencil);
+  const auto parts = static_cast<double>(pencil.stiffness.parts.size());
+  measure("eigen: K from its terms, a sample", lanes, [&] { matrices.assign(samples); }, 2 * parts,
+          {8.0 * pencil.stiffness.entries() + 16 * parts / lanes});
+
+  eigen::Basis<Lanes> basis(size, steps + 2);
+  eigen::Basis<Lanes> modes(size, wanted);
+  basis.open(steps + 1);
+  std::vector<eigen::Basis<Lanes>::Pair> products(steps);
+  const auto clean = [&] {
+    basis.project(basis[steps], basis[steps + 1], products);
+    basis.remove(products, basis[steps], basis[steps + 1]);
+  };
+  measure("eigen: reorthogonalisation against 20 vectors", lanes, clean, 8.0 * steps * size,
+          {2 * steps * vector_bytes, lanes * steps * vector_bytes});
+  const Buffer<Lanes> weights(wanted * steps);
+  measure("eigen: nine Ritz vectors", lanes, [&] { basis.combine({weights.data(), wanted, steps}, modes); },
+          2.0 * wanted * steps * size, {(steps + wanted) * vector_bytes});
+  Buffer<Lanes> values(wanted);
+  measure("eigen: their Rayleigh quotients", lanes, [&] { matrices.rayleigh_quotients(modes, values); },
+          2.0 * wanted * (pencil.stiffness.entries() + pencil.mass.entries()),
+          {wanted * vector_bytes + 8.0 * pencil.stiffness.entries()});
+
+  eigen::Tridiagonal<Lanes> tridiagonal;
+  for (int j = 0; j < steps; ++j)
+    tridiagonal.append(eigen::splat<Lanes>(1.0 / (j + 1)), eigen::splat<Lanes>(0.01));
+  measure(
+      "eigen: Ritz values by bisection, which divides", lanes,
+      [&] { tridiagonal.ritz_values(Lanes{}, 0, values); }, 4.0 * 54 * wanted * steps);
+}
+
 void run() {
   const Checkerboard board;
   measure("eigen: checks, ordering and symbolic analysis", 1, [&] { board.pencil(); });
@@ -155,6 +192,7 @@ void run() {
   measure("eigen: one solve", 1, [&] { solve(1); });
   time_spectra(board, samples.row(0), std::span(values).first(wanted));
   time_factor<Lanes>(pencil, samples, "a sample in the lanes");
+  time_lanczos(pencil, samples);
   time_factor<double>(pencil, samples, "a sample alone");
 }
 
