@@ -237,6 +237,38 @@ def test_labels_stay_as_they_are_written(tmp_path):
     pd.testing.assert_frame_equal(vl.read_table(tmp_path / "out.csv"), frame)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [None] * 6 + ["10:00", "11:30"],
+        [None] * 6 + ["2024-05-01T10:00Z", "2024-05-02T10:00Z"],
+        ["1", "2"] * 3 + ["0x1F", "0x20"],
+        ['oak, "old"', 'ash,  ""', "elm\n# 2", "fir  tree"] * 2,
+        [2**64 - 1, 2**63 + 1, 3],
+    ],
+)
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_cell_is_never_rewritten(cells, separator, tmp_path):
+    frame = pd.DataFrame({"c": cells, "x": 0.5, "y": 1.5})
+    text = frame.to_csv(index=False, sep=separator, lineterminator="\n")
+    pd.testing.assert_frame_equal(read(tmp_path, text.replace("\n", "\r\n")), frame)
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("c,y\n" + "-1,0.5\n" * 6 + "+1,1.5\n", [-1] * 6 + [1]),
+        ("c\n1\n \n2\n3\n", [1, 2, 3]),
+        ("c,x,y\n" + ' "a, b",1,2\n' * 3, ["a, b"] * 3),
+        ("c x y\n" + '"a  b"   1 2\n' * 3, ["a  b"] * 3),
+        ("1,2\n\nc,x,y\n" + "3,0.5,1.5\n" * 4 + "1,2\n", [3] * 4 + [1]),
+        ("c,y\nTRUE,1\n,2\nfalse,3\n", ["True", None, "False"]),
+    ],
+)
+def test_less_usual_spellings(text, cells, tmp_path):
+    pd.testing.assert_series_equal(read(tmp_path, text)["c"], pd.Series(cells, name="c"))
+
+
 @pytest.mark.filterwarnings("ignore:Column 'y' has text")
 def test_a_column_may_change_its_kind_far_down_a_large_file(tmp_path):
     rows = 150_000

@@ -7,6 +7,8 @@ from varilens.tables.cells import decimal_mark, is_word, unescape
 from varilens.tables.header import find_header
 from varilens.tables.lines import first_rows
 
+_ODD_INTEGER = re.compile(r"\+\d+|\d{19,20}")  # Arrow would make floats of these
+
 
 class Layout(NamedTuple):
     separator: str
@@ -14,7 +16,7 @@ class Layout(NamedTuple):
     header: list[str] | None
     skipped_lines: int  # before the first run
     width: int
-    worded: set[int]  # the columns that start with text
+    textual: set[int]  # the columns whose cells Arrow must not interpret
 
 
 def find_layout(content: bytes, separator: str | None, decimal: str | None) -> Layout:
@@ -35,8 +37,9 @@ def find_layout(content: bytes, separator: str | None, decimal: str | None) -> L
         raise ValueError("blanks separate its columns, but its header has more words than there are columns")
     skipped = max((line for line in rows if line < first_line), default=0)
     decimal = decimal or decimal_mark(runs, separator)
-    worded = {k for row in runs[:5] for k, cell in enumerate(row) if is_word(cell)}
-    return Layout(separator, decimal, header, skipped, max(map(len, [*runs, header or []])), worded)
+    textual = {k for row in runs[:5] for k, cell in enumerate(row) if is_word(cell)}
+    textual |= {k for row in runs for k, cell in enumerate(row) if _ODD_INTEGER.fullmatch(cell)}
+    return Layout(separator, decimal, header, skipped, max(map(len, [*runs, header or []])), textual)
 
 
 def _may_be_split_decimals(runs: list[list[str]]) -> bool:

@@ -11,7 +11,10 @@ from varilens.tables.columns import Column, is_empty, is_text
 from varilens.tables.layout import Layout
 
 _COMMENT = rb"#(?<![^\r\n]#)[ #][^\r\n]*"  # at the start of a line, and not a cell such as #N/A
+_QUOTED = rb'"[^"]*(?:""[^"]*)*"'
 _BARE_SEPARATORS = rb'\n(?:[,;|\t ]|\xc2\xa0|" *")+(?=\n|$)'  # a row of NaNs stays: it is a failed run
+_INTEGER = re.compile(r"[-+]?\d{1,20}")
+_BLANK_LINE = rb"\n[ \t]+(?=\n|$)"
 _BLOCK_BYTES, _BYTES_A_CELL = 2**20, 1000  # Arrow needs a row to fit in a block
 
 
@@ -19,25 +22,37 @@ def parse(content: bytes, layout: Layout) -> list[Column]:
     """The columns below the header."""
     from pyarrow import ArrowInvalid
 
-    content = _as_csv(content, layout.separator)
+    content = _as_csv(_without_lines(content, layout.skipped_lines), layout.separator)
     with suppress(ArrowInvalid):
-        columns = _columns(_read(content, layout))
+        columns = _columns(content, layout)
         if any(not is_text(column) and not is_empty(column).any() for column in columns):  # no row is blank
             return columns
-    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if layout.width > 1:
-        content = re.sub(_BARE_SEPARATORS, b"\n", content)
-    return _columns(_read(_padded(content, layout), layout))
+    content = re.sub(_BARE_SEPARATORS if layout.width > 1 else _BLANK_LINE, b"\n", b"\n" + _unix(content))
+    return _columns(_padded(content[1:], layout), layout)
+
+
+def _without_lines(content: bytes, count: int) -> bytes:
+    start = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n)){,%d}" % count, content)
+    return content[start.end() if start else 0 :]
+
+
+def _unix(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _as_csv(content: bytes, separator: str) -> bytes:
     """Without what Arrow does not know: comments, runs of blanks, and blanks before a quoted cell."""
-    if b"#" in content:
+    has_comments, has_quotes = b"#" in content and re.search(_COMMENT, content), b'"' in content
+    if has_quotes:
+        content = _unix(content)
+        if has_comments or (separator != " " and b' "' in content):
+            start = rb"(?<![^ \t\n])" if separator == " " else rb"(?<![^%b\n]) *" % separator.encode()
+            content = re.sub(rb"%b(%b)|%b" % (start, _QUOTED, _COMMENT), rb"\1", content)
+    elif has_comments:
         content = re.sub(_COMMENT, b"", content)
     if separator == " ":
-        return b"\n".join(b" ".join(line.split()) for line in content.splitlines())
-    if b'"' in content:
-        return re.sub(f'{re.escape(separator)} +"'.encode(), f'{separator}"'.encode(), content)
+        split: Any = re.compile(rb"%b\S*|\S+" % _QUOTED).findall if has_quotes else bytes.split
+        return b"\n".join(b" ".join(split(line)) for line in content.splitlines())
     return content
 
 
@@ -49,9 +64,9 @@ def _padded(content: bytes, layout: Layout) -> bytes:
         uneven.append(row)
         return "skip"
 
-    _read(content, layout, note)
+    _read(content, layout, layout.textual, note)
     content = b"\n%b\n" % content  # so that each row lies between two line ends
-    pieces, end, line = [], 0, 0
+    pieces, end, line = [], 0, layout.skipped_lines
     for row in uneven:
         text = f"\n{row.text}\n".encode()
         start, end = end, content.index(text, end) + len(text) - 1
@@ -74,15 +89,14 @@ def _require_paddable(text: str, count: int, line: int, layout: Layout) -> None:
         )
 
 
-def _read(content: bytes, layout: Layout, on_uneven_row: Any = None) -> Any:
+def _read(content: bytes, layout: Layout, textual: set[int], on_uneven_row: Any = None) -> Any:
     import pyarrow as pa
     from pyarrow import csv
 
     return csv.read_csv(
-        pa.BufferReader(content),
+        pa.BufferReader(content or b"\n"),
         csv.ReadOptions(
             column_names=list(map(str, range(layout.width))),
-            skip_rows=layout.skipped_lines,
             block_size=min(_BLOCK_BYTES + _BYTES_A_CELL * layout.width, 2**30),
             use_threads=on_uneven_row is None,  # which must see the rows in order
         ),
@@ -90,8 +104,7 @@ def _read(content: bytes, layout: Layout, on_uneven_row: Any = None) -> Any:
             delimiter=layout.separator, newlines_in_values=b'"' in content, invalid_row_handler=on_uneven_row
         ),
         csv.ConvertOptions(
-            # Left to itself, Arrow would find dates and hexadecimal numbers among labels.
-            column_types={str(k): pa.dictionary(pa.int32(), pa.string()) for k in layout.worded},
+            column_types={str(k): pa.dictionary(pa.int32(), pa.string()) for k in textual},
             decimal_point=layout.decimal,
             null_values=cells.MISSING,
             true_values=[],
@@ -100,10 +113,19 @@ def _read(content: bytes, layout: Layout, on_uneven_row: Any = None) -> Any:
     )
 
 
-def _columns(table: Any) -> list[Column]:
+def _columns(content: bytes, layout: Layout) -> list[Column]:
     """Arrow's own ``to_numpy`` would import pandas."""
     import pyarrow as pa
 
+    table = _read(content, layout, layout.textual)
+    # Arrow also finds dates, times and hexadecimal numbers. These are labels, and stay as they are written.
+    hexadecimal = any(x in content and b"0" + x in content for x in (b"x", b"X"))
+    if misread := {
+        k
+        for k, kind in enumerate(table.schema.types)
+        if pa.types.is_temporal(kind) or (hexadecimal and kind == pa.int64())
+    }:
+        table = _read(content, layout, layout.textual | misread)
     columns = []
     for k, column in enumerate(table.columns):
         if column.null_count == len(column):
@@ -113,12 +135,17 @@ def _columns(table: Any) -> list[Column]:
             columns.append(batch.to_tensor(null_to_nan=column.null_count > 0).to_numpy().ravel())
         elif pa.types.is_dictionary(column.type):
             coded = column.combine_chunks()
-            columns.append(_texts(coded.dictionary)[np.from_dlpack(coded.indices).astype(np.intp)])
+            columns.append(_cells(coded.dictionary)[np.from_dlpack(coded.indices).astype(np.intp)])
         else:
-            columns.append(_texts(column))
+            columns.append(_cells(column))
     return columns
 
 
-def _texts(array: Any) -> Column:
-    stripped = ("" if cell is None else str(cell).strip() for cell in array.to_pylist())
-    return np.array([None if cell in cells.MISSING else cell for cell in stripped], object)
+def _cells(array: Any) -> Column:
+    """Integers if all are, and otherwise text."""
+    texts = [cell.strip() for cell in array.to_pylist()]
+    if all(map(_INTEGER.fullmatch, texts)):
+        for dtype in (np.int64, np.uint64):
+            with suppress(OverflowError):
+                return np.array(list(map(int, texts)), dtype)
+    return np.array([None if cell in cells.MISSING else cell for cell in texts], object)

@@ -14,16 +14,17 @@ from varilens.tables.layout import Layout
 
 MAX_SUMMARIES = 10  # rows of statistics below a table
 _SUMMARY = r"(?i)(grand |sub)?(totals?|sum|mean|average|avg|median|min|max|std|stdev)\b.{0,12}"
-_BOOLEANS = {"True", "TRUE", "true", "False", "FALSE", "false"}
 
 
 def tidied(columns: list[Column], layout: Layout) -> Columns:
+    names = dict(enumerate(layout.header or ()))
+    for k, column in enumerate(columns):
+        _refuse_swallowed_runs(names.get(k, k), column, layout)
     columns, notes = _without_notes(columns, layout)
     table = _named(columns, layout.header)
     if not table or not len(columns[0]):
         raise ValueError("it has no rows below its header")
     for name, column in table.items():
-        _refuse_swallowed_runs(name, column, layout)
         table[name] = settled(name, column, layout.decimal)
     if _ends_in_sums(table):
         table = {name: column[:-1] for name, column in table.items()}
@@ -81,7 +82,7 @@ def _summaries(column: Column, rows: NDArray[np.intp], heads_numbers: bool) -> l
 
 def _ends_in_sums(table: Columns) -> bool:
     """Whether the last row, which no word marks, adds up two or more of the columns."""
-    numbers = [each for each in table.values() if each.dtype.kind in "fi" and not np.isnan(each[-1])]
+    numbers = [each for each in table.values() if each.dtype.kind in "fiu" and not np.isnan(each[-1])]
     if not numbers or len(numbers[0]) <= MAX_SUMMARIES:
         return False
     last = np.array([column[-1] for column in numbers], float)
@@ -145,8 +146,10 @@ def settled(name: object, column: Column, mark: str = ".", is_output: bool = Fal
     def spread(values: list, dtype: type) -> Column:
         return np.array(list(map(dict(zip(distinct, values, strict=True)).get, column)), dtype)
 
-    if texts and _BOOLEANS.issuperset(texts) and not is_empty(column).any():
-        return spread([text[0] in "Tt" for text in texts], bool)
+    if texts and all(text.lower() in ("true", "false") for text in texts):
+        texts = list(map(str.title, texts))
+        if not is_empty(column).any():
+            return spread([text == "True" for text in texts], bool)
     if len(texts) > MAX_NUMERIC_LABELS:
         texts = cells.without_unit(texts)
     mark = cells.shown_mark(texts) or mark
