@@ -12,68 +12,61 @@ import varilens as vl
 
 X = np.zeros((24, 1))
 
-NOISY = """
-import random, numpy as np
-from random import gauss
-rng, classic, own = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
-wrapped, parent = np.random.RandomState(np.random.PCG64(0)), np.random.default_rng(1)
-uniform = np.random.Generator(np.random.MT19937(0)).random
-np.random.seed(0)
-random.seed(0)
-class Part:
-    shared = np.random.default_rng(2)
-    def __init__(self): self.held = {"rng": [np.random.default_rng(3)]}
-    def draws(self): return self.shared.random(), self.held["rng"][0].random()
-part = Part()
-def model(x, default=np.random.default_rng(4)):
-    return [
-        rng.random(), classic.normal(), own.random(), wrapped.random(), uniform(), np.random.normal(),
-        random.random(), gauss(), *part.draws(), default.random(), parent.spawn(1)[0].random(),
-    ]
+START = """
+import copy, random, numpy as np
+rng = np.random.default_rng(0)
 """
 
 
 def in_a_script(source):
     namespace = {"__name__": "__main__"}
-    exec(source, namespace)
+    exec(START + source, namespace)
     return namespace["model"]
 
 
 def in_a_module(source):
-    Path("noisy.py").write_text(source)
+    Path("noisy.py").write_text(START + source)
     sys.path.insert(0, str(Path.cwd()))
     sys.modules.pop("noisy", None)
     return import_module("noisy").model
 
 
-def all_differ(Y):
-    return len(np.unique(Y)) == np.size(Y)
-
-
 @pytest.mark.parametrize("loaded", [in_a_script, in_a_module])
-def test_no_number_is_drawn_twice_and_the_seeds_decide_them_whatever_the_workers(loaded):
-    model = loaded(NOISY)
-    first, second = vl.run(model, X, workers=2), vl.run(model, X, workers=2)
-    assert all_differ([first, second])
-    assert_array_equal(vl.run(loaded(NOISY), X, workers=1), first)
+@pytest.mark.parametrize(
+    "source",
+    [
+        "model = lambda x: rng.normal()",
+        "model = lambda x, draw=np.random.RandomState(0).normal: draw()",
+        "held = {'rng': [random.Random(0)]}\nmodel = lambda x: held['rng'][0].random()",
+    ],
+)
+def test_copies_of_a_generator_that_repeat_each_other_are_reported(loaded, source):
+    with pytest.warns(UserWarning, match="same random numbers"):
+        assert len(np.unique(vl.run(loaded(source), X, workers=2))) < len(X)
+    assert len(np.unique(vl.run(loaded(source), X, workers=1))) == len(X)
 
 
-def test_a_resumed_study_draws_new_numbers():
-    vl.run(in_a_script(NOISY), X[:10], workers=2, store="runs.db")
-    assert all_differ(vl.run(in_a_script(NOISY), X, workers=2, store="runs.db"))
+def test_so_is_a_global_seed_that_an_import_sets_and_an_executors_copy_for_each_batch():
+    with pytest.warns(UserWarning, match="same random numbers"):
+        vl.run(in_a_module("np.random.seed(0)\ndef model(x): return np.random.rand()"), X, workers=2)
+    with (
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor,
+        pytest.warns(UserWarning, match="same random numbers"),
+    ):
+        vl.run(in_a_script("model = lambda X: rng.random(len(X))"), X, executor=executor, vectorized=True)
 
 
-def test_a_scipy_distribution_draws_anew_in_each_batch_of_an_executor():
-    model = in_a_script("from scipy import stats\nlaw = stats.norm()\nmodel = lambda X: law.rvs(len(X))")
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
-        assert all_differ(vl.run(model, X, executor=executor, vectorized=True))
-
-
-def test_draws_that_cannot_be_seen_differ_too():
-    model = in_a_module(
-        "import numpy\nnumpy.random.seed(0)\ndef model(x):\n import numpy\n return numpy.random.rand()"
-    )
-    assert all_differ(vl.run(model, X, workers=2))
+@pytest.mark.parametrize(
+    "source",
+    [
+        "model = lambda x: [np.random.rand(), random.random(), np.random.default_rng().random()]",
+        "own, system = np.random.default_rng(), random.SystemRandom()\n"
+        "def model(x): return [own.random(), system.random()]",
+    ],
+)
+def test_what_has_no_seed_differs_in_every_worker_and_call(source):
+    Y = [vl.run(in_a_module(source), X, workers=2) for _ in range(2)]
+    assert len(np.unique(Y)) == np.size(Y)
 
 
 @pytest.mark.parametrize(
@@ -81,15 +74,15 @@ def test_draws_that_cannot_be_seen_differ_too():
     [
         "model = lambda x: np.random.default_rng(0).random()",
         "FIELD = rng.random()\nmodel = lambda x: FIELD",
-        "@functools.cache\ndef field(): return rng.random()\nmodel = lambda x: field()",
+        "model = lambda x: copy.deepcopy(rng).random()",
     ],
 )
-def test_what_is_drawn_once_is_the_same_in_every_run(source):
-    model = in_a_module(f"import functools, numpy as np\nrng = np.random.default_rng(0)\n{source}")
-    assert_array_equal(vl.run(model, X, workers=2), np.random.default_rng(0).random())
+def test_common_random_numbers_stay_common(source):
+    assert_array_equal(vl.run(in_a_script(source), X, workers=2), np.random.default_rng(0).random())
 
 
-def test_a_model_that_keeps_the_draws_of_its_first_run_is_refused():
+@pytest.mark.filterwarnings("ignore:Several workers")
+def test_a_model_may_keep_the_draws_of_its_first_run_and_the_callers_generator_stays_as_it_is():
     rng, kept = np.random.default_rng(0), []
 
     def model(x):
@@ -97,5 +90,4 @@ def test_a_model_that_keeps_the_draws_of_its_first_run_is_refused():
             kept.append(rng.random())
         return kept[0]
 
-    with pytest.raises(ValueError, match="in its first run and keeps them"):
-        vl.run(model, X, workers=2)
+    assert_array_equal([*vl.run(model, X, workers=2), rng.random()], np.random.default_rng(0).random())

@@ -4,7 +4,7 @@ import dis
 import importlib.util
 import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from itertools import takewhile
@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from varilens.runs.sources import is_installed, library, release
+from varilens.runs.sources import is_installed, is_users, library, release
 
 _PADDING = ("NOP", "EXTENDED_ARG", "PUSH_NULL")
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
@@ -40,8 +40,8 @@ def _nested_steps(code: CodeType) -> list[dis.Instruction]:
     return [step for steps in (_steps(code), *inner) for step in steps]
 
 
-def globals_used(function: FunctionType, within: Callable[[str], bool]) -> Iterator[Any]:
-    """The values of its globals. Of ``module.f`` only f counts, if ``within`` holds for the module's name."""
+def globals_used(function: FunctionType) -> Iterator[Any]:
+    """The values of its globals. Of ``helpers.f`` only f counts; a module that is handed on counts whole."""
     scope, steps = function.__globals__, _nested_steps(function.__code__)
     for k, step in enumerate(steps):
         if step.opname not in ("LOAD_GLOBAL", "LOAD_NAME"):
@@ -50,7 +50,7 @@ def globals_used(function: FunctionType, within: Callable[[str], bool]) -> Itera
         for attribute in takewhile(
             lambda each: each.opname in _ATTRIBUTES, steps[k + 1 : k + 1 + _LONGEST_PATH]
         ):
-            if isinstance(value, ModuleType) and within(value.__name__):
+            if isinstance(value, ModuleType) and is_users(value.__name__):
                 value = vars(value).get(attribute.argval, value)
         yield value
         if step.argval in ("globals", "eval", "exec") and scope.get("__name__") != "__main__":

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from varilens.runs.design import Design, Rows
 from varilens.runs.job import BATCH_SECONDS
-from varilens.runs.outcome import Outcome, Reply
+from varilens.runs.outcome import Drawn, Outcome, Reply
 
 HOPELESS = 12  # so many failures, and no success, stop a study
 TICK = 0.1  # the longest that a pool's `collect` waits
@@ -42,19 +42,20 @@ def dispatch(
     batch: int | None,
     proven: bool,
     keep: Callable[[list[int], list[Outcome]], None],
-) -> None:
+) -> bool:
     """Run the ``pending`` rows, ``batch`` at a time, or with None as many as are quickly done.
 
     A worker gets more work only after ``keep`` has had its last. A batch that fails as a whole is halved
     until the rows at fault are found. Unless the model is ``proven`` to work, this gives up early if it only
-    ever fails.
+    ever fails. Returns whether two copies of a random generator gave the same numbers.
     """
     # The first few come from all over the design, which may be sorted with a failing region in front.
     spread = np.linspace(0, len(pending) - 1, min(HOPELESS, len(pending))).astype(int)
     fresh = np.concatenate([pending[spread], np.delete(pending, spread)])
     halves: deque[Rows] = deque()
     started: dict[int, float] = {}  # by each batch's first row
-    size, failures = batch or 1, 0
+    owners: dict[bytes, int] = {}  # of the generators, by the state in which they began
+    size, failures, repeated = batch or 1, 0, False
     with _deferred_interrupt() as interrupted:
         while True:
             while (
@@ -70,7 +71,7 @@ def dispatch(
                 started[rows[0]] = time.monotonic()
                 pool.submit(rows, design.values[rows])
             if not started:
-                return
+                return repeated
 
             stopping = bool(interrupted)
             done: list[int] = []
@@ -81,6 +82,10 @@ def dispatch(
                 if isinstance(reply, BaseException):
                     errors.append(reply)
                     continue
+                if isinstance(reply, Drawn):
+                    repeated |= any(
+                        owners.setdefault(state, own) != own for state, own in reply.starts.items()
+                    )
                 if isinstance(reply, str):
                     reply = [reply] if len(rows) == 1 else []
                 if len(rest := rows[len(reply) :]):
@@ -94,7 +99,7 @@ def dispatch(
                 proven = any(not isinstance(outcome, str) for outcome in outcomes)
                 failures += len(done)
             if stopping:
-                return
+                return repeated
             if errors:
                 raise errors[0]
 

@@ -6,6 +6,7 @@ An installed package counts as a whole. The digests of plain data are part of th
 
 import ctypes
 import hashlib
+import random
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -16,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from varilens.runs.bytecode import globals_used, imports_used, instructions
-from varilens.runs.noise import GENERATORS
 from varilens.runs.sources import is_users, is_wrapper, library, release, users_modules
 
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _CLASS_TRIVIA = {
     *("__doc__", "__module__", "__firstlineno__", "__slotnames__", "__dataclass_fields__"),
     *("__dict__", "__weakref__"),
@@ -96,6 +97,21 @@ class _Walk:
         return _object_parts(value)
 
 
+class _Search(_Walk):
+    def generators(self, model: Any) -> list[Any]:
+        with suppress(Exception):  # a model needs no fingerprint to be run
+            self.digest(model)
+        return [value for _, value in self._known.values() if isinstance(value, _GENERATORS)]
+
+    def _parts(self, value: Any) -> Any:
+        return () if type(value) is np.ndarray else super()._parts(value)
+
+
+def held_generators(model: Any) -> list[Any]:
+    """The random generators among the values that a fingerprint covers."""
+    return _Search({}).generators(model)
+
+
 def _function_parts(function: FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # not assigned yet
@@ -103,7 +119,7 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
     module = function.__globals__.get("__name__")
     if is_users(module):
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
-        yield from globals_used(function, within=is_users)
+        yield from globals_used(function)
         yield from imports_used(function)
     else:
         yield from (str(module).partition(".")[0], function.__qualname__, release(str(module)))
@@ -112,7 +128,7 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
 def _object_parts(value: Any) -> Any:
     """What pickling would keep, without caches."""
     kind = type(value)
-    if isinstance(value, GENERATORS):  # their state differs every time
+    if isinstance(value, _GENERATORS):  # their state differs every time
         return ()
     if kind.__module__.startswith("scipy.sparse") and hasattr(kind, "tocoo"):  # a solve sorts and flags it
         entries = value.tocoo(copy=True)

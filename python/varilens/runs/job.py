@@ -3,7 +3,6 @@
 import inspect
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from varilens.inputs.columns import find_name
 from varilens.runs.design import Design, Rows
-from varilens.runs.noise import Streams
+from varilens.runs.noise import Generators
 from varilens.runs.outcome import Outcome, Reply, outcome, outcomes, reason_for
 from varilens.runs.program import Program
 
@@ -42,7 +41,7 @@ class Job:
     vectorized: bool
     form: Form
     knows_axes: bool = False
-    streams: Streams | None = None  # in a worker, if the model holds random generators
+    generators: Generators | None = None  # in a worker, if the model may draw random numbers
 
     @classmethod
     def of(cls, model: Any, design: Design, vectorized: bool, plain: Form = "array") -> Self:
@@ -64,17 +63,14 @@ class Job:
         return cls(model, design.names, design.whole, vectorized, plain)
 
     def evaluate(self, rows: Rows, X: NDArray[Any]) -> Reply:
-        if self.vectorized:
-            with self.streams.of_run(int(rows[0]), X[0]) if self.streams else nullcontext():
-                return self._all(X)
+        reply = self._all(X) if self.vectorized else self._each(rows, X)
+        return self.generators.marked(reply) if self.generators else reply
+
+    def _each(self, rows: Rows, X: NDArray[Any]) -> Reply:
         reply: list[Outcome] = []
         end = time.monotonic() + BATCH_SECONDS  # the rest may be done sooner by others
         for row, x in zip(rows.tolist(), X, strict=True):
-            if self.streams:
-                with self.streams.of_run(row, x):
-                    reply.append(self._one(row, x))
-            else:
-                reply.append(self._one(row, x))
+            reply.append(self._one(row, x))
             if time.monotonic() > end:
                 break
         return reply

@@ -29,6 +29,12 @@ _MAX_REASON = 4000
 _DOUBLE = struct.Struct("<d")
 
 
+class Drawn(list[Outcome]):
+    """A reply for which the model began to draw from some random generators."""
+
+    starts: dict[bytes, int]  # the state in which each was before, and a number that tells its copies apart
+
+
 class RunError(Exception):
     """A run failed, and the message says all that there is to know."""
 

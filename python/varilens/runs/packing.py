@@ -13,7 +13,7 @@ from contextvars import ContextVar
 
 from varilens.runs.identity import fingerprint
 from varilens.runs.job import Job
-from varilens.runs.noise import Streams, draw_seed, unseed_globals
+from varilens.runs.noise import Generators
 from varilens.runs.outcome import StudyError, reason_for
 from varilens.runs.sources import users_modules
 
@@ -44,16 +44,15 @@ def pack(job: Job) -> bytes:
         )
     mark = forms[0] and fingerprint(job.model)
     path = list(map(os.path.abspath, sys.path))
-    return pickle.dumps((os.getpid(), path, draw_seed(job.model), mark, *forms))
+    return pickle.dumps((path, mark, *forms))
 
 
 def unpack(packed: bytes) -> Job:
-    sender, path, seed, *forms = pickle.loads(packed)
+    path, mark, by_import, by_value = pickle.loads(packed)
     sys.path += [entry for entry in path if entry not in sys.path]
-    job = _same_job(*forms)
-    if sender != os.getpid():
-        unseed_globals()
-    job.streams = seed and Streams(job.model, seed)
+    job = _same_job(mark, by_import, by_value)
+    if by_value is None or b"random" in by_value:  # which spares other models the search
+        job.generators = Generators(job.model)
     return job
 
 

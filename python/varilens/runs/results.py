@@ -25,6 +25,7 @@ class Results:
     def __init__(self, rows: int) -> None:
         self.succeeded = 0
         self.reused = 0
+        self.shared_noise = False
         self._layouts: dict[str, int] = {}
         self._states = np.full(rows, _PENDING, np.int32)  # or the number of the run's layout
         self._reasons: dict[int, str] = {}

@@ -77,7 +77,7 @@ class Runner:
             closing(self._pool(job, math.ceil(len(pending) / (batch or 1)))) as pool,
             _progress(self.progress, results.reused, len(design)) as show,
         ):
-            dispatch(pool, design, pending, batch, results.succeeded > 0, keep)
+            results.shared_noise = dispatch(pool, design, pending, batch, results.succeeded > 0, keep)
 
     @property
     def _is_dask(self) -> bool:

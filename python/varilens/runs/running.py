@@ -10,6 +10,7 @@ from varilens._files import FilePath
 from varilens.runs.design import Design
 from varilens.runs.identity import fingerprint
 from varilens.runs.job import Job
+from varilens.runs.noise import SHARED_NOISE
 from varilens.runs.packing import refuse_while_loading
 from varilens.runs.program import Program
 from varilens.runs.results import summary
@@ -40,7 +41,7 @@ def run(
         model: Any callable, lambdas and notebook functions included, or a `varilens.runs.Program`.
             ``model(x)`` gets one row as an array. If X has column names, ``x["load"]`` works too, and a
             model with arguments of those names gets the values by keyword. It returns a number, an array,
-            or a dict of them. The random generators that it holds are seeded anew for each run.
+            or a dict of them. Each worker has its own copy, also of any random generator that it holds.
         X: An array or a data frame, with a row for each run.
         workers: The most runs at a time. By default, one for each core, or what the executor has.
         store: A SQLite file that keeps each run as it finishes. Rows that it holds are not run again, so the
@@ -74,6 +75,8 @@ def run(
         results = runner.run(job, design, kept, retry_failed)
     if failures := results.failures():
         warnings.warn(summary(failures, len(design)), stacklevel=2)
+    if results.shared_noise:
+        warnings.warn(SHARED_NOISE, stacklevel=2)
     Y, names = results.outputs()
     if not names:
         return Y

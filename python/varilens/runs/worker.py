@@ -11,6 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 import cloudpickle  # noqa: F401
+import numpy as np
 
 from varilens.runs.outcome import StudyError
 from varilens.runs.packing import unpack
@@ -20,6 +21,7 @@ def work(channel: int) -> None:
     os.set_inheritable(channel, False)
     sys.stdout = sys.stderr
     sys.path_importer_cache.clear()  # the server has looked at these folders, perhaps long ago
+    np.random.seed()  # noqa: NPY002  or every fork would draw the server's numbers
     modules = len(sys.modules)
     _answer(channel)
     # Unloading NumPy takes longer than a thousand quick runs, and only a model's own modules need it.

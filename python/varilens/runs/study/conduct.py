@@ -14,6 +14,7 @@ from varilens.indices import SobolResult
 from varilens.runs.design import Design
 from varilens.runs.identity import fingerprint
 from varilens.runs.job import Job
+from varilens.runs.noise import SHARED_NOISE
 from varilens.runs.results import Results, summary
 from varilens.runs.runner import Runner
 from varilens.runs.store import Store, open_store
@@ -55,10 +56,11 @@ def conduct(study: Study, retry_failed: bool, same_model: bool, progress: bool) 
         runs, budget = plan.runs, plan.max_runs or plan.runs
         if plan.interval_width:  # go on from where it had grown to
             runs = max(runs, min(len(kept.X), budget))
+        shared_noise = False
         while True:
             X = labelled(inputs, kept.first(runs))
             results = runner.run(job, Design.of(X), store, retry_failed)
-            retry_failed = False
+            retry_failed, shared_noise = False, shared_noise or results.shared_noise
             say(f"{runs:,} runs: {results.reused:,} from the store, {runs - results.reused:,} new")
             Y, failures = _outputs(results, study), results.failures()
             write_table(_table(X | Y, failures, runs), study.folder / "runs.csv")
@@ -70,6 +72,7 @@ def conduct(study: Study, retry_failed: bool, same_model: bool, progress: bool) 
             runs = min(math.ceil(_GROWTH * runs), budget)
 
     notes = [f"{summary(failures, runs)}. --retry-failed runs them again."] if failures else []
+    notes += [SHARED_NOISE] if shared_noise else []
     if plan.interval_width and widest > plan.interval_width:
         notes.append(
             f"The budget of {budget:,} runs is spent, but the widest interval is {widest:.3g}, "
