@@ -202,7 +202,7 @@ def test_one_of_several_integer_arrays_must_be_chosen(tmp_path):
         ("a.inp", ABAQUS.replace("2, 1, 0", "2.5, 1, 0"), "2.5 where the number of a node"),
         ("a.inp", ABAQUS.replace("CPS3", "CAX3"), "CAX3 cells"),
         ("a.inp", ABAQUS.replace("*Node", "*Node, system=C"), "local coordinate system"),
-        ("a.inp", "*System\n1, 0, 0\n" + ABAQUS, "local coordinate system"),
+        ("a.inp", ABAQUS.replace("*NODE", "*System\n1, 0, 0\n*NODE"), "local coordinate system"),
         ("a.inp", ABAQUS + "*Elgen\n1, 2\n", "ELGEN"),
         ("a.inp", "*Part, name=p\n" + ABAQUS, "PART is not closed"),
         ("a.bdf", NASTRAN.replace("GRID,2,,", "GRID,2,7,"), "local coordinate system"),
@@ -247,7 +247,7 @@ def test_numbers_in_text_keep_every_digit(numbers, separator):
 
 
 def written(path, **options):
-    """A tagged mesh whose last number has two digits, and would name another node without the second."""
+    """A tagged mesh of 12 triangles, or of 10 tetrahedra for the formats that need those."""
     points = np.array([(x, y, 0) for x in range(4) for y in range(3)]) * 1.25
     cells = {"triangle": [[n, n + side, n + 4] for n in range(8) if n % 3 < 2 for side in (3, 1)]}
     if path.suffix in (".node", ".f3grid"):
@@ -259,51 +259,66 @@ def written(path, **options):
     return path.with_suffix(".ele") if path.suffix == ".node" else path
 
 
-CLOSED = ["avs", "bdf", "mdpa", "mesh", "meshb", "node", "off", "post", "su2", "tec", "vol"]
-# Nothing in these formats tells a cut between two lines from the end.
-OPEN_ENDED = ["obj", "inp", "f3grid"]
+COUNTED = ["avs", "bdf", "mdpa", "mesh", "meshb", "node", "off", "post", "su2", "tec", "vol"]
+OPEN_ENDED = ["obj", "inp", "f3grid"]  # nothing in these tells a cut between two lines from the end
+TWO_FORMS = {"ansys": "msh", "gmsh": "msh", "gmsh22": "msh", "ply": "ply", "stl": "stl", "vtk42": "vtk"}
+FORMATS = [(suffix, {}) for suffix in COUNTED + OPEN_ENDED] + [
+    (suffix, {"file_format": name, "binary": binary})
+    for name, suffix in TWO_FORMS.items()
+    for binary in (False, True)
+]
+
+
+def contents(mesh):
+    return mesh.points.tolist(), mesh.cells.tolist(), as_lists(mesh.regions), as_lists(mesh.boundaries)
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("suffix", "options"),
-    [
-        *((suffix, {}) for suffix in CLOSED + OPEN_ENDED),
-        *(
-            (suffix, {"file_format": name, "binary": binary})
-            for name, suffix in {
-                "ansys": "msh",
-                "gmsh": "msh",
-                "gmsh22": "msh",
-                "ply": "ply",
-                "stl": "stl",
-                "vtk42": "vtk",
-            }.items()
-            for binary in (False, True)
-        ),
-    ],
-    ids=str,
-)
+@pytest.mark.parametrize(("suffix", "options"), FORMATS, ids=str)
 def test_a_file_that_was_cut_short_gives_no_other_mesh(tmp_path, suffix, options):
     path = written(tmp_path / f"a.{suffix}", **options)
     whole, content = vl.Mesh.read(path), path.read_bytes()
     assert len(whole.cells) in (10, 12)
     line_ends = {at for end in re.finditer(b"\n", content) for at in end.span()}
     cuts = {*range(0, len(content), 37), *range(len(content) - 15, len(content))}
+    # A shorter last number makes a whole file too.
+    cuts -= {digit.end() for digit in re.finditer(rb"\d(?=\d+[ \t]*\n)", content)}
     for cut in cuts - line_ends if suffix in OPEN_ENDED else cuts | line_ends:
         path.write_bytes(content[:cut])
         with suppress(ValueError):
-            mesh = vl.Mesh.read(path)
-            assert (mesh.points.tolist(), mesh.cells.tolist()) == (
-                whole.points.tolist(),
-                whole.cells.tolist(),
-            )
+            assert contents(vl.Mesh.read(path))[:2] == contents(whole)[:2]
 
 
-@pytest.mark.parametrize("suffix", ["inp", "obj", "off", "tec", "stl"])
-def test_a_whole_file_needs_no_last_line_break(tmp_path, suffix):
-    content = written(tmp_path / f"a.{suffix}").read_bytes()
-    assert len(read(tmp_path, f"a.{suffix}", content.rstrip()).cells) == 12
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("suffix", "options"), FORMATS, ids=str)
+def test_a_whole_file_needs_no_last_line_break(tmp_path, suffix, options):
+    path = written(tmp_path / f"a.{suffix}", **options)
+    whole = vl.Mesh.read(path)
+    if b"\0" not in (content := path.read_bytes()):
+        path.write_bytes(content.rstrip())
+    assert contents(vl.Mesh.read(path)) == contents(whole)
+
+
+SU2 = "NDIME= 2\nNELEM= 2\n5 0 1 2\n5 0 3 2\nNPOIN= 4\n0 0\n1 0\n1 1\n0 1\n"
+VTK = (
+    "# vtk DataFile Version 3.0\nplate\nASCII\nDATASET UNSTRUCTURED_GRID\nPOINTS 4 double\n"
+    "0 0 0 1 0 0 1 1 0 0 1 0\nCELLS 2 8\n3 0 1 2\n3 0 3 2\nCELL_TYPES 2\n5 5\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("no_markers.su2", SU2),
+        ("no_arrays.vtk", VTK + "CELL_DATA 2\n"),
+        ("placed.inp", "*System\n1, 0, 0\n" + ABAQUS),
+        ("ends_with_a_set.inp", ABAQUS + "*Nset, nset=last\n3"),
+        ("note.msh", GMSH_2 + "made in $HOME for $5\n"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_whole_files_that_could_be_taken_for_damaged(tmp_path, name, content):
+    assert contents(read(tmp_path, name, content.encode()))[:2] == (POINTS[:, :2].tolist(), CELLS.tolist())
 
 
 @pytest.mark.parametrize("name", ["a.obj", "a.OBJ", "a.obj.gz"])

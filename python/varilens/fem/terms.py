@@ -19,9 +19,8 @@ def restrict(mesh: Mesh, cells: Numbers, numbering: Numbers) -> tuple[Mesh, Numb
     nodes = ascending(corners)
     renumbered = np.empty(len(mesh.points), np.int32)  # only the part's entries are ever touched
     renumbered[nodes] = np.arange(len(nodes))
-    return Mesh(mesh.points.take(nodes, axis=0), renumbered.take(corners), threads=1), numbering[
-        nodes
-    ].ravel()
+    part = Mesh(mesh.points.take(nodes, axis=0), renumbered.take(corners), threads=1)
+    return part, numbering[nodes].ravel()
 
 
 def place(matrix: csr_array, unknowns: Numbers, size: int) -> coo_array:

@@ -14,8 +14,15 @@ from numpy.typing import NDArray
 
 from varilens._checks import FloatArray
 from varilens._core import fem as kernels
-from varilens.fem.files.damage import require_last_line
-from varilens.fem.files.source import SIMPLICES, Block, Labels, Membership, Source, unsupported
+from varilens.fem.files.source import (
+    LOCAL_COORDINATES,
+    SIMPLICES,
+    Block,
+    Labels,
+    Membership,
+    Source,
+    unsupported,
+)
 
 # Element types by dimension, each with its number of nodes. A beam's varies, so its first line tells.
 _TYPES = {3: r"[AD]?C3D(\d+)\w*", 2: r"(?:CP[SE]|STRI|S|[MR]3D|[AD]C2D)(\d+)\w*", 1: r"(?:T[23]D|B[23])\d\w*"}
@@ -43,8 +50,6 @@ def read_abaqus(content: bytes) -> Source:
     element_cards = [card for card in cards if card.keyword == "element" and (card.data > ord(" ")).any()]
     elements = [_elements(card, nodes) for card in element_cards]
     block_labels = [labels for labels, _ in elements]
-    if cards[-1].keyword in ("node", "element", "nset", "elset"):
-        require_last_line(content, np.concatenate([node_labels, *block_labels]).max(initial=0))
 
     members = [
         Membership(name, block, rows)
@@ -65,10 +70,8 @@ def _cards(content: bytes) -> list[_Card]:
     bodies: list[list[memoryview]] = [[]]
     content, end = content.replace(b"\r", b"\n"), 0
     while (star := content.find(b"*", end)) >= 0:
-        line_start, line_end = (
-            content.rfind(b"\n", 0, star) + 1,
-            content.find(b"\n", star) % (len(content) + 1),
-        )
+        line_start = content.rfind(b"\n", 0, star) + 1
+        line_end = content.find(b"\n", star) % (len(content) + 1)  # the last line may have no break
         is_data = bool(content[line_start:star].strip())
         bodies[-1].append(memoryview(content)[end : line_end if is_data else star])
         if not is_data and content[star + 1 : star + 2] != b"*":
@@ -102,11 +105,15 @@ def _require_plain_mesh(cards: list[_Card]) -> None:
             raise ValueError(f"its *{level.upper()} is not closed, so it may have been cut short")
     if generators := _GENERATORS.intersection(keywords):
         raise ValueError(f"it has *{min(generators).upper()}: export it with all nodes and elements listed")
-    local = False
+    # One *SYSTEM for all nodes only places the part, as an instance does.
+    system, systems = "", set()
     for card in cards:
-        local = bool(card.text().strip()) if card.keyword == "system" else local
-        if card.keyword == "node" and (local or card.options.get("system", "r").lower() != "r"):
-            raise ValueError("it has nodes in a local coordinate system: export it in the global one")
+        if card.keyword == "system":
+            system = card.text().strip()
+        elif card.keyword == "node":
+            systems.add(system)
+            if len(systems) > 1 or card.options.get("system", "r").lower() != "r":
+                raise ValueError(LOCAL_COORDINATES)
 
 
 def _nodes(card: _Card) -> tuple[FloatArray, FloatArray]:

@@ -1,108 +1,72 @@
 """Signs that a file was cut short, or holds more than meshio's reader takes in. It heeds none of them."""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+import meshio
 import numpy as np
 
-if TYPE_CHECKING:
-    import meshio
+from varilens.fem.files.source import LOCAL_COORDINATES
 
-_CLOSING_LINE = re.compile(rb"\s*([#%].*|[$*]?end.*|\$fin|.*[>)])?\s*", re.IGNORECASE)
-
-
-def require_last_line(content: bytes, highest: float = np.inf) -> None:
-    """A text that breaks off within its last number still parses. ``highest`` is the most that it can be."""
-    last_line = re.split(rb"[\r\n]", content[-1024:])[-1]
-    number = re.search(rb"[\s,/](\d+)\s*\Z", b" " + last_line)
-    has_every_digit = number and 10 * int(number[1]) > highest
-    if not (has_every_digit or _CLOSING_LINE.fullmatch(last_line) or b"\0" in content):
-        raise ValueError(
-            "its last line has no end, so it may have been cut short; if it is whole, add a line break"
-        )
+# Where a file announces numbers of cells.
+_CELL_COUNTS = {
+    "ply": rb"\nelement face +(\d+)",
+    "su2": rb"\n[ \t]*(?:NELEM|MARKER_ELEMS)=\s*(\d+)",
+    "vtk": rb"\nCELL_TYPES +(\d+)",
+    "vtu": rb'NumberOfCells="\s*(\d+)',
+}
+# What opens a list of nodes, of which meshio keeps only one.
+_NODE_LISTS = {"mdpa": rb"Begin Nodes", "permas": rb"\$COOR", "su2": rb"NPOIN=", "tecplot": rb"ZONE\b"}
 
 
-def require_whole(file_format: str, content: bytes, mesh: "meshio.Mesh") -> None:
+def require_whole(file_format: str, content: bytes, mesh: meshio.Mesh) -> None:
     """Compare what meshio has read with what the file says of itself."""
-    ends_with_node = file_format in ("flac3d", "obj", "off", "su2", "tecplot")
-    require_last_line(content, len(mesh.points) if ends_with_node else np.inf)
-    if check := _CHECKS.get(file_format):
-        check(content, mesh)
+    cells = sum(map(len, mesh.cells))
+    if pattern := _CELL_COUNTS.get(file_format):
+        announced = sum(map(int, re.findall(pattern, content)))
+        if cells < announced:
+            raise ValueError(
+                f"{announced - cells:,} of its {announced:,} cells are cut off, or of an unknown kind"
+            )
+    opening = _NODE_LISTS.get(file_format)
+    if opening and len(_lines(opening, content)) > 1:
+        raise ValueError("it has several zones or blocks of nodes: merge them into one")
+
+    match file_format:
+        case "mdpa":
+            _complete(
+                len(_lines(b"Begin ", content)) <= len(_lines(b"End ", content)), "a block is not closed"
+            )
+            nodes = content.partition(b"Begin Nodes")[2].partition(b"\n")[2].partition(b"End Nodes")[0]
+            labels = np.array(re.findall(rb"(?m)^[ \t]*(\d+)", nodes), int)
+            if not np.array_equal(labels, np.arange(1, len(mesh.points) + 1)):
+                raise ValueError("its nodes must be numbered 1, 2, 3 and so on")
+        case "nastran":
+            if np.any(mesh.point_data.get("nastran:ref", 0)):
+                raise ValueError(LOCAL_COORDINATES)
+            bulk = content.partition(b"BEGIN BULK")[2]
+            if _lines(b"INCLUDE", bulk):
+                raise ValueError("it includes other files: paste in any that hold mesh, and drop the others")
+            if not all(map(bytes.isupper, _lines(b"C(?:TRIA|TETRA|QUAD|HEXA|PENTA)", bulk))):
+                raise ValueError("it has elements whose cards are not named in capitals")
+        case "permas":
+            _complete(_lines(rb"\$(?:END STRUCTURE|EXIT|FIN)", content), "it has no $END STRUCTURE")
+            if _lines(rb"\$COOR.*\b(?:CYL|SPH|RSYS)", content):
+                raise ValueError(LOCAL_COORDINATES)
+        case "stl":
+            is_binary = len(content) == 84 + 50 * cells
+            _complete(
+                is_binary or content.rfind(b"endsolid") > content.rfind(b"vertex"), "it has no endsolid"
+            )
+        case "su2":
+            markers = sum(map(int, _lines(rb"NMARK=\s*(\d+)", content)))
+            _complete(markers <= content.count(b"MARKER_ELEMS="), "it lacks a marker")
+
+
+def _lines(start: bytes, content: bytes) -> list[bytes]:
+    """Each start of a line that matches, in any letter case."""
+    return re.findall(rb"\n[ \t]*" + start, b"\n" + content.replace(b"\r", b"\n"), re.IGNORECASE)
 
 
 def _complete(condition: object, sign: str) -> None:
     if not condition:
         raise ValueError(f"{sign}, so it may have been cut short")
-
-
-def _announced(pattern: bytes, content: bytes, mesh: "meshio.Mesh") -> None:
-    announced, found = sum(map(int, re.findall(pattern, content))), sum(map(len, mesh.cells))
-    if found < announced:
-        raise ValueError(
-            f"{announced - found:,} of its {announced:,} cells are cut off, or of an unknown kind"
-        )
-
-
-def _single(pattern: bytes, content: bytes, what: str) -> None:
-    if len(re.findall(pattern, b"\n" + content, re.IGNORECASE)) > 1:
-        raise ValueError(f"it has several {what}: merge them into one")
-
-
-def _mdpa(content: bytes, mesh: "meshio.Mesh") -> None:
-    _single(rb"\n[ \t]*Begin Nodes", content, "blocks of nodes")
-    _complete(content.count(b"Begin ") <= content.count(b"End "), "a block is not closed")
-    nodes = content.partition(b"Begin Nodes")[2].partition(b"\n")[2].partition(b"End Nodes")[0]
-    if (np.array(nodes.split()[::4], float) != np.arange(1, len(mesh.points) + 1)).any():
-        raise ValueError("its nodes must be numbered 1, 2, 3 and so on")
-
-
-def _nastran(content: bytes, mesh: "meshio.Mesh") -> None:
-    if np.any(mesh.point_data.get("nastran:ref", 0)):
-        raise ValueError("it has nodes in a local coordinate system: export it in the global one")
-    bulk = content.partition(b"BEGIN BULK")[2]
-    if re.search(rb"\n *INCLUDE", bulk, re.IGNORECASE):
-        raise ValueError("it includes other files: read the one that holds the mesh")
-    if re.search(rb"\n(?!CTRIA|CTETRA|CQUAD|CHEXA|CPENTA)(?i:CTRIA|CTETRA|CQUAD|CHEXA|CPENTA)", bulk):
-        raise ValueError("it has elements whose cards are not named in capitals")
-
-
-def _permas(content: bytes, _: "meshio.Mesh") -> None:
-    _single(rb"\n\$COOR", content, "blocks of nodes")
-    _complete(
-        re.search(rb"\n *\$(END STRUCTURE|EXIT|FIN)", content, re.IGNORECASE), "it has no $END STRUCTURE"
-    )
-    if re.search(rb"\$COOR.*\b(CYL|SPH|RSYS)", content, re.IGNORECASE):
-        raise ValueError("it has nodes in a local coordinate system: export it in the global one")
-
-
-def _stl(content: bytes, mesh: "meshio.Mesh") -> None:
-    is_binary = len(content) == 84 + 50 * sum(map(len, mesh.cells))
-    _complete(
-        is_binary or re.search(rb"\n[ \t]*endsolid.*\s*\Z", content[-1024:]), "it does not end with endsolid"
-    )
-
-
-def _su2(content: bytes, mesh: "meshio.Mesh") -> None:
-    _single(rb"\n[ \t]*NPOIN=", content, "zones")
-    _announced(rb"\n[ \t]*(?:NELEM|MARKER_ELEMS)=\s*(\d+)", content, mesh)
-    markers = re.search(rb"\n[ \t]*NMARK=\s*(\d+)", content)
-    _complete(markers and int(markers[1]) <= content.count(b"MARKER_ELEMS="), "it lacks NMARK or a marker")
-
-
-def _vtk(content: bytes, mesh: "meshio.Mesh") -> None:
-    _announced(rb"\nCELL_TYPES +(\d+)", content, mesh)
-    _complete(not re.search(rb"\nCELL_DATA\s*\d*\s*\Z", content[-99:]), "its CELL_DATA is empty")
-
-
-_CHECKS: dict[str, Callable[[bytes, "meshio.Mesh"], None]] = {
-    "mdpa": _mdpa,
-    "nastran": _nastran,
-    "permas": _permas,
-    "ply": lambda content, mesh: _announced(rb"\nelement face +(\d+)", content, mesh),
-    "stl": _stl,
-    "su2": _su2,
-    "tecplot": lambda content, _: _single(rb"\n[ \t]*ZONE\b", content, "zones"),
-    "vtk": _vtk,
-    "vtu": lambda content, mesh: _announced(rb'NumberOfCells="\s*(\d+)', content, mesh),
-}

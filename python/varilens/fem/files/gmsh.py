@@ -108,10 +108,8 @@ def _nodes(numbers: Numbers, version: float) -> Iterator[tuple[NDArray[Any], NDA
         if version == 4:
             labels, points = numbers.table(count, int=1, double=3 + parametric * second)
         else:
-            (labels,), (points,) = (
-                numbers.table(count, size=1),
-                numbers.table(count, double=3 + parametric * first),
-            )
+            (labels,) = numbers.table(count, size=1)
+            (points,) = numbers.table(count, double=3 + parametric * first)
         yield labels[:, 0], points[:, :3]
 
 
@@ -188,7 +186,6 @@ def _element_data(
         raise ValueError(f"its element data {name!r} has {components} components, but a tag is one number")
     labels, values = Numbers("ElementData", body[start:], binary).table(count, int=1, double=1)
     known = Labels(labels[:, 0], "tagged element")
-    from_zero = any(
-        0 in each.labels[:1] for each in elements
-    )  # as meshio counts elements, but not their data
+    # meshio can count elements from 0, and their data from 1.
+    from_zero = any(0 in each.labels[:1] for each in elements)
     return {name: [values[known.rows(each.labels + from_zero), 0] for each in elements]}

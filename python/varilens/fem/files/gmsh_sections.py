@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from varilens._core import fem as kernels
 
-_OPENING = re.compile(rb"\$(\w+)[ \t\r]*\n")
+_OPENING = re.compile(rb"\$([A-Za-z]\w*)[ \t\r]*\n")
 
 
 def split_sections(content: bytes) -> defaultdict[str, list[memoryview]]:
@@ -23,7 +23,7 @@ def split_sections(content: bytes) -> defaultdict[str, list[memoryview]]:
             )
         sections[opening[1].decode()].append(memoryview(content)[opening.end() : end])
         end += len(closing)
-    if sections and b"$" in content[end:]:
+    if sections and re.search(rb"\n\$\w*\Z", content[end:]):
         raise ValueError("its last section is not closed, so it may have been cut short")
     return sections
 
@@ -49,10 +49,8 @@ class Numbers:
             }
         else:
             numbers, _ = (kernels.parse_integers if whole else kernels.parse_reals)(self._rest)
-            self._rest, self._types = (
-                numbers.view(np.uint8),
-                dict.fromkeys(("int", "size", "double"), numbers.dtype),
-            )
+            self._rest = numbers.view(np.uint8)
+            self._types = dict.fromkeys(("int", "size", "double"), numbers.dtype)
 
     def table(self, rows: int, **widths: int) -> list[NDArray[Any]]:
         """The next rows, each of so many numbers of each type, as a matrix for each type."""

@@ -10,7 +10,7 @@ import meshio
 import numpy as np
 from numpy.typing import NDArray
 
-from varilens.fem.files.damage import require_last_line, require_whole
+from varilens.fem.files.damage import require_whole
 from varilens.fem.files.source import Membership, Source, tagged
 
 # These readers get a stream from here: some would wait for ever at the end of a file that was cut short,
@@ -80,9 +80,7 @@ def _require_tetgen_pair(path: Path) -> None:
     for each in (path.with_suffix(".node"), path.with_suffix(".ele")):
         if not each.exists():
             raise ValueError(f"it needs the file {each.name} beside it")
-        content = each.read_bytes()
-        require_last_line(content)
-        if not re.search(rb"(?m)^[ \t]*\d", content):
+        if not re.search(rb"(?m)^[ \t]*\d", each.read_bytes()):
             raise ValueError(f"{each.name} ends too early")
 
 

@@ -13,6 +13,7 @@ from varilens.fem.mesh import Mesh
 from varilens.fem.selection import number_array, rows_by_tag
 
 SIMPLICES = {2: "triangle", 3: "tetra"}
+LOCAL_COORDINATES = "it has nodes in a local coordinate system: export it in the global one"
 
 
 class Block(NamedTuple):
