@@ -205,6 +205,19 @@ def test_the_sobol_design_is_scipys(rows, columns, monkeypatch):
     np.testing.assert_array_equal(ours, designs())
 
 
+def test_a_legacy_random_state_seeds_a_sobol_design():
+    first, again, other = (
+        vl.Inputs([(0, 8)]).sample(8, "sobol", np.random.RandomState(seed))[:, 0] for seed in (1, 1, 2)
+    )
+    assert first.tolist() == again.tolist() != other.tolist()
+    assert sorted(first.astype(int)) == list(range(8))
+
+
+@pytest.mark.parametrize("declared", [["sqrt", None], ["auto", True], ["auto", "4"], {"values": ["auto", 4]}])
+def test_two_categories_that_cannot_be_damaged_bounds(declared):
+    assert len(vl.Inputs({"a": declared})["a"].categories) == 2
+
+
 @pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
 @pytest.mark.parametrize(("rows", "columns"), [(1, 2), (2, 1), (33, 19), (5000, 3)])
 def test_a_latin_hypercube_is_numpys_to_the_last_bit(rows, columns, bits):

@@ -1,6 +1,7 @@
 """The ways in which a user may declare one input's distribution."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ def as_marginal(declared: Any) -> Marginal:
     if hasattr(declared, "support") and (hasattr(declared, "ppf") or hasattr(declared, "icdf")):
         return from_scipy(declared)
     if isinstance(declared, list | tuple | np.ndarray) and np.ndim(declared) == 1:
-        if len(declared) == 2 and sorted(isinstance(value, str) for value in declared) == [False, True]:
-            raise ValueError(f"{declared!r} is neither a pair of bounds nor a list of category names")
+        if len(declared) == 2 and _are_labels(declared) and any(map(_is_number, declared)):
+            raise ValueError(f"{declared!r} is not a pair of bounds; for two categories, write both as text")
         if _are_labels(declared):
             return Categorical(list(declared))
         if all(isinstance(value, bool | np.bool_) for value in declared):
@@ -44,6 +45,10 @@ def as_marginal(declared: Any) -> Marginal:
         "declare it by a pair of bounds, a SciPy distribution, a list of category names "
         f"or {{'values': [numbers]}}, not by {declared!r}"
     )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _are_labels(values: Any) -> bool:

@@ -18,6 +18,8 @@ def sobol_points(rows: int, columns: int, rng: "np.random.Generator") -> FloatAr
     """Each point lies in the middle of its cell of width ``2**-BITS``, so none touches the cube's faces."""
     if columns > MAX_COLUMNS:
         raise ValueError(f"a Sobol' design can have {MAX_COLUMNS:,} columns, not {columns:,}")
+    if rng.bit_generator.seed_seq is None:  # a legacy RandomState, which cannot spawn
+        rng = np.random.default_rng(rng.integers(2**63))
     try:
         directions = _directions(columns)[: (rows - 1).bit_length()]
     except (OSError, KeyError):  # SciPy does not promise to keep its table in that file
