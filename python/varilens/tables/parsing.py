@@ -22,33 +22,25 @@ def parse(content: bytes, layout: Layout) -> list[Column]:
     """The columns below the header."""
     from pyarrow import ArrowInvalid
 
-    content = _as_csv(_without_lines(content, layout.skipped_lines), layout.separator)
+    content = _as_csv(content, layout.separator)
     with suppress(ArrowInvalid):
         columns = _columns(content, layout)
         if any(not is_text(column) and not is_empty(column).any() for column in columns):  # no row is blank
             return columns
-    content = re.sub(_BARE_SEPARATORS if layout.width > 1 else _BLANK_LINE, b"\n", b"\n" + _unix(content))
-    return _columns(_padded(content[1:], layout), layout)
-
-
-def _without_lines(content: bytes, count: int) -> bytes:
-    start = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n)){,%d}" % count, content)
-    return content[start.end() if start else 0 :]
-
-
-def _unix(content: bytes) -> bytes:
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = re.sub(_BARE_SEPARATORS if layout.width > 1 else _BLANK_LINE, b"\n", content)
+    return _columns(_padded(content, layout), layout)
 
 
 def _as_csv(content: bytes, separator: str) -> bytes:
     """Without what Arrow does not know: comments, runs of blanks, and blanks before a quoted cell."""
-    has_comments, has_quotes = b"#" in content and re.search(_COMMENT, content), b'"' in content
-    if has_quotes:
-        content = _unix(content)
-        if has_comments or (separator != " " and b' "' in content):
-            start = rb"(?<![^ \t\n])" if separator == " " else rb"(?<![^%b\n]) *" % separator.encode()
-            content = re.sub(rb"%b(%b)|%b" % (start, _QUOTED, _COMMENT), rb"\1", content)
-    elif has_comments:
+    has_quotes = b'"' in content
+    if has_quotes and (
+        (b"#" in content and re.search(_COMMENT, content)) or (separator != " " and b' "' in content)
+    ):
+        start = rb"(?<!\S)" if separator == " " else rb"(?<![^%b\r\n]) *" % separator.encode()
+        content = re.sub(rb"%b(%b)|%b" % (start, _QUOTED, _COMMENT), rb"\1", content)
+    elif b"#" in content:
         content = re.sub(_COMMENT, b"", content)
     if separator == " ":
         split: Any = re.compile(rb"%b\S*|\S+" % _QUOTED).findall if has_quotes else bytes.split
@@ -66,7 +58,9 @@ def _padded(content: bytes, layout: Layout) -> bytes:
 
     _read(content, layout, layout.textual, note)
     content = b"\n%b\n" % content  # so that each row lies between two line ends
-    pieces, end, line = [], 0, layout.skipped_lines
+    line = layout.skipped_lines
+    pieces = [b"\n".join(content.split(b"\n", line + 1)[: line + 1])]
+    end = len(pieces[0])
     for row in uneven:
         text = f"\n{row.text}\n".encode()
         start, end = end, content.index(text, end) + len(text) - 1
@@ -94,9 +88,10 @@ def _read(content: bytes, layout: Layout, textual: set[int], on_uneven_row: Any 
     from pyarrow import csv
 
     return csv.read_csv(
-        pa.BufferReader(content or b"\n"),
+        pa.BufferReader(content),
         csv.ReadOptions(
             column_names=list(map(str, range(layout.width))),
+            skip_rows=layout.skipped_lines,
             block_size=min(_BLOCK_BYTES + _BYTES_A_CELL * layout.width, 2**30),
             use_threads=on_uneven_row is None,  # which must see the rows in order
         ),
@@ -119,7 +114,10 @@ def _columns(content: bytes, layout: Layout) -> list[Column]:
 
     table = _read(content, layout, layout.textual)
     # Arrow also finds dates, times and hexadecimal numbers. These are labels, and stay as they are written.
-    hexadecimal = any(x in content and b"0" + x in content for x in (b"x", b"X"))
+    hexadecimal = pa.int64() in table.schema.types and any(
+        content.find(b"0" + x, 0, content.rfind(x) + 1) >= 0
+        for x in (b"x", b"X")  # rfind only saves time
+    )
     if misread := {
         k
         for k, kind in enumerate(table.schema.types)
@@ -143,7 +141,7 @@ def _columns(content: bytes, layout: Layout) -> list[Column]:
 
 def _cells(array: Any) -> Column:
     """Integers if all are, and otherwise text."""
-    texts = [cell.strip() for cell in array.to_pylist()]
+    texts = [cell.strip().replace("\r\n", "\n") for cell in array.to_pylist()]
     if all(map(_INTEGER.fullmatch, texts)):
         for dtype in (np.int64, np.uint64):
             with suppress(OverflowError):
