@@ -71,6 +71,13 @@ def test_a_killed_server_is_replaced_and_its_run_is_not_left_behind():
         assert_array_equal(vl.run(model, [[0], [1], [2]], workers=1), [0, np.nan, 2])
 
 
+def test_the_server_outlasts_a_signal_that_ends_its_workers():
+    first = server()
+    os.kill(first, signal.SIGTERM)
+    assert server() == first
+    assert once(lambda x: signal.getsignal(signal.SIGTERM) == signal.SIG_DFL)
+
+
 def test_a_worker_ends_as_any_interpreter_does():
     Path("logging_model.py").write_text(
         "import atexit, pathlib\nLOG = []\ndef model(x):\n LOG.append(open('log', 'w'))\n"
@@ -130,10 +137,12 @@ def test_so_does_one_that_has_imported_nothing():
         libc.fputs(b"kept", ctypes.c_void_p(libc.fopen(b"from c", b"w")))
         held.append(Path("log").open("w"))  # noqa: SIM115
         atexit.register(Path("ended").touch)
+        sys.stdout = Path("printed").open("w")  # noqa: SIM115
+        print("kept", end="")
         return held[0].write("kept")
 
     once(model)
-    assert Path("log").read_text() == Path("from c").read_text() == "kept"
+    assert Path("log").read_text() == Path("from c").read_text() == Path("printed").read_text() == "kept"
     assert Path("ended").exists()
 
 

@@ -50,9 +50,10 @@ class Child:
     """A worker process. Its lifeline becomes readable when it has ended."""
 
     def __init__(self, channel: socket.socket, environment: dict[str, str]) -> None:
-        self.lifeline, theirs = socket_pair()
-        with theirs:
+        ours, theirs = socket_pair()
+        with ours, theirs:
             self._pid = _server.fork([channel.fileno(), theirs.fileno()], environment)
+            self.lifeline = ours.dup()
 
     def stop(self, patience: float) -> int:
         """Give it ``patience`` seconds to end by itself, and return its status."""
@@ -156,7 +157,8 @@ def _serve(control: socket.socket) -> int:
     alarm, bell = socket.socketpair()
     bell.setblocking(False)
     signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
+    # It outlasts a signal that ends a whole job, so that it can still end what the workers have started.
+    handlers = {each: signal.signal(each, lambda *_: None) for each in (signal.SIGCHLD, signal.SIGTERM)}
     lifelines: dict[int, socket.socket] = {}  # by process
     watched = {control, alarm}
     while control in watched or lifelines:
@@ -182,7 +184,8 @@ def _serve(control: socket.socket) -> int:
         channel, lifeline = descriptors[0], socket.socket(fileno=descriptors[1])
         if (pid := os.fork()) == 0:
             signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
             for end in (control, alarm, bell, lifeline, *lifelines.values()):
                 end.close()
             return channel

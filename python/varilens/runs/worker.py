@@ -2,7 +2,9 @@
 
 import atexit
 import ctypes
+import encodings.utf_8_sig  # noqa: F401  for a program's output
 import gc
+import io
 import os
 import pickle
 import sys
@@ -27,9 +29,12 @@ def work(channel: int) -> None:
     # Unloading NumPy takes longer than a thousand quick runs, and only a model's own modules need it.
     if len(sys.modules) == modules and threading.active_count() == 1:
         atexit._run_exitfuncs()
+        files = [each for each in gc.get_objects() if issubclass(type(each), io.IOBase)]
+        for file in (*files, sys.__stdout__, sys.__stderr__):
+            with suppress(Exception):
+                file.flush()  # type: ignore[union-attr]
+        del files
         gc.collect()
-        for stream in (sys.__stdout__, sys.stderr):
-            print(end="", file=stream, flush=True)
         ctypes.PyDLL(None).exit(0)  # unlike os._exit, this flushes the files of C and Fortran
 
 
