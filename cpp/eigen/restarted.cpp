@@ -29,6 +29,15 @@ struct ScaledOperator {
 struct Solver : Spectra::SymEigsSolver<ScaledOperator> {
   using SymEigsSolver::SymEigsSolver;
 
+  // init() does not reorthogonalise the first residual. Within a tight cluster that is mostly round-off, and
+  // the run would then report mixtures of the cluster's eigenvectors as converged.
+  void start_from(const Eigen::VectorXd& start) {
+    init(start.data());
+    const auto first = m_fac.matrix_V().col(0);
+    auto& residual = const_cast<Eigen::VectorXd&>(m_fac.vector_f());
+    residual = m_fac.f_norm() * (residual - first.dot(residual) * first).normalized();
+  }
+
   // eigenvalues() would leave out those that have not converged.
   Eigen::VectorXd ritz_values() const { return m_ritz_val.head(m_nev).array() - lift; }
 };
@@ -42,7 +51,7 @@ RitzPairs largest_by_restarts(const Operator& apply, const Eigen::VectorXd& star
   ScaledOperator scaled{apply, start.size(), image.stableNorm() / start.norm()};
   if (!std::isnormal(scaled.scale)) return {Eigen::VectorXd::Zero(count), {}};
   Solver solver(scaled, count, basis_size);
-  solver.init(start.data());
+  solver.start_from(start);
   solver.compute(Spectra::SortRule::LargestAlge, restarts, tolerance);
   const bool converged = solver.info() == Spectra::CompInfo::Successful;
   return {scaled.scale * solver.ritz_values(), converged ? solver.eigenvectors() : Eigen::MatrixXd()};

@@ -37,7 +37,8 @@ const std::vector<Mode>& SingleSolver::solve(MatrixView<const double> sample, in
   modes_.clear();
   momenta_.clear();
   census_.reset();
-  find_shift();
+  shift_ = 0;
+  if (!factor_.factorize_definite(shift_)) find_negative_shift();
 
   int effort = 0;
   Index in_range = size_;
@@ -45,6 +46,15 @@ const std::vector<Mode>& SingleSolver::solve(MatrixView<const double> sample, in
     const Index known = std::ssize(modes_);
     const double shift = shift_;
     in_range = learn(largest_ritz_pairs(std::min(missing, in_range), effort), k);
+    // Beside much stiffer parts, a singular K can pass for definite. Its factor then cannot be trusted.
+    if (shift == 0 && !modes_.empty() && modes_[0].value <= 0) {
+      modes_.clear();
+      momenta_.clear();
+      find_negative_shift();
+      missing = k;
+      in_range = size_;
+      continue;
+    }
     const bool stalled = std::ssize(modes_) == known;
     if (stalled && ++effort > max_effort * (shift_ == shift ? 1 : 4)) throw Unsolvable("not_converged");
     if (!stalled) effort = 0;
@@ -54,9 +64,7 @@ const std::vector<Mode>& SingleSolver::solve(MatrixView<const double> sample, in
 }
 
 // Goes down from zero until K - shift M is definite.
-void SingleSolver::find_shift() {
-  shift_ = 0;
-  if (factor_.factorize_definite(shift_)) return;
+void SingleSolver::find_negative_shift() {
   std::vector<double> ratios;
   double least_mass = std::numeric_limits<double>::infinity();
   for (int i = 0; i < size_; ++i) {

@@ -34,7 +34,7 @@ class SingleSolver {
     Index count;
   };
 
-  void find_shift();
+  void find_negative_shift();
   void move_shift(double target);
   Index missing_modes(int k, bool stalled);
   Index known_below(double bound) const;

@@ -237,3 +237,29 @@ def test_a_sample_that_is_degenerate_among_ordinary_ones(chain, special):
     values = vl.Eigenproblem(K).eigenvalues(X, k=8)
     np.testing.assert_allclose(values, expected, rtol=1e-10, atol=1e-12)
     assert (values[11, 0] == 0) == (special[1] == 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_masses_whose_eigenvalues_all_nearly_agree(expect_spectrum, seed):
+    springs = 1 + 3e-9 * np.random.default_rng(seed).random(4000)
+    masses = 1.0 * (np.arange(4000) < 6)
+    expect_spectrum(sp.diags_array(springs), sp.diags_array(masses), np.sort(springs[:6])[:4])
+
+
+def test_free_bodies_whose_stiffness_passes_for_definite(chain):
+    """The stiff springs' round-off leaves a last pivot that is not small beside the soft ones."""
+    for rng in map(np.random.default_rng, range(32)):
+        body = chain(np.repeat([1e-3, 1e3], [6, 5]) * rng.uniform(0.8, 1.2, 11))
+        masses = sp.diags_array(np.tile(rng.uniform(0.5, 2, 12), 12))
+        assert not vl.Eigenproblem(sp.block_diag([body] * 12), masses).eigenvalues(k=6).any()
+
+
+@pytest.mark.parametrize("split", [1e-10, 1e-9, 1e-7])
+@pytest.mark.parametrize("k", [2, 5, 9])
+def test_the_last_wanted_value_nearly_meets_the_next_except_in_the_first_sample(chain, k, split):
+    line, others = chain(np.ones(13)), sp.eye_array(14)
+    X = np.append(1.2, 1 + split * np.linspace(-2, 2, 8))[:, None]
+    along = (2 * np.sin(np.pi * np.arange(14) / 28)) ** 2
+    expected = [np.sort(np.add.outer(along, y * along), axis=None)[:k] + 0.01 for (y,) in X]
+    problem = vl.Eigenproblem([sp.kron(line, others) + 0.01 * identity(196), sp.kron(others, line)])
+    np.testing.assert_allclose(problem.eigenvalues(X, k), expected, rtol=1e-10)
