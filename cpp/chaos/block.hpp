@@ -29,8 +29,6 @@ struct Block : Packs<3> {
     return block;
   }
 
-  double& operator[](Index i) { return reinterpret_cast<double*>(this)[i]; }
-  const double& operator[](Index i) const { return reinterpret_cast<const double*>(this)[i]; }
   double sum() const { return sum_lanes(pack[0] + pack[1] + pack[2]); }
 
   Block& operator+=(const Packs& other) { return *this = *this + other; }

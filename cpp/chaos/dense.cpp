@@ -4,7 +4,8 @@
 #include <cmath>
 #include <thread>
 
-#include "common/points.hpp"
+#include "common/panel.hpp"
+#include "common/transpose.hpp"
 
 namespace varilens::chaos {
 namespace {
@@ -18,30 +19,13 @@ constexpr Index chunk_points = 768;  // a group of rows at so many points stays 
 constexpr Index squares_per_task = 8;
 constexpr Index chunk_blocks = chunk_points / width;
 
-// sums[r] += sign * weights[k][column + r] * terms[k], over k < depth.
-template <int Sign>
-void add_tile(const Block* weights, Index column, const Block* terms, Index depth, Block* sums) {
-  constexpr int count = tile_rows * Block::packs;
-  Lanes tile[count];
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) tile[i] = sums[i / Block::packs].pack[i % Block::packs];
-  for (Index k = 0; k < depth; ++k) {
-#pragma GCC unroll 24
-    for (int i = 0; i < count; ++i) {
-      tile[i] += Sign * (weights[k][column + i / Block::packs] * terms[k].pack[i % Block::packs]);
-    }
-  }
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) sums[i / Block::packs].pack[i % Block::packs] = tile[i];
-}
-
 // Takes from the tile of x at row `top` what the rows from `first` contribute, then divides it by U's square
 // there. reciprocal(i, row) gives one over U(i, i).
 template <class Reciprocal>
 void substitute_tile(const Triangle& U, Block* x, Index first, Index top, const Reciprocal& reciprocal) {
   const Block* weights = U.panel(top / width);
   const Index column = top % width;
-  add_tile<-1>(weights + first, column, x + first, top - first, x + top);
+  add_tile<tile_rows, -1>(&weights[first][column], width, x + first, top - first, x + top);
 #pragma GCC unroll 8
   for (int r = 0; r < tile_rows; ++r) {
     Block row = x[top + r];
@@ -80,9 +64,8 @@ void RowProducts::add(Index blocks, Index rows, const Fill& fill, std::span<cons
       for (Index row = 0; row < groups * width; row += lanes) {
         Block* points = &transposed_[row / width * stride + block * width];
         for (int p = 0; p < Block::packs; ++p) {
-          points_detail::move_square(
-              [&](int i) { return own[row + i].pack[p]; },
-              [&](int i, Lanes column) { points[p * lanes + i].pack[row % width / lanes] = column; });
+          move_square([&](int i) { return own[row + i].pack[p]; },
+                      [&](int i, Lanes column) { points[p * lanes + i].pack[row % width / lanes] = column; });
         }
       }
     });
@@ -92,7 +75,8 @@ void RowProducts::add(Index blocks, Index rows, const Fill& fill, std::span<cons
       const auto rest = squares.subspan(task * squares_per_task);
       for (const auto [left, right, sums] : rest.first(std::min(squares_per_task, std::ssize(rest)))) {
         for (Index top = 0; top < width; top += tile_rows) {
-          add_tile<1>(&transposed_[left * stride], top, &transposed_[right * stride], depth, sums + top);
+          add_tile<tile_rows>(&transposed_[left * stride][top], width, &transposed_[right * stride], depth,
+                              sums + top);
         }
       }
     });

@@ -35,6 +35,9 @@ struct Packs {
   Packs(Lanes value) { pack.fill(value); }
   Packs(double value) : Packs(broadcast<Lanes>(value)) {}
 
+  double& operator[](std::ptrdiff_t i) { return reinterpret_cast<double*>(this)[i]; }
+  const double& operator[](std::ptrdiff_t i) const { return reinterpret_cast<const double*>(this)[i]; }
+
   // Writes the values, or as many as there is room for.
   void write(double* target, std::ptrdiff_t room = points) const {
     if (room >= points) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
 
 #include "common/packs.hpp"
 #include "common/views.hpp"
@@ -12,34 +11,26 @@ namespace varilens {
 // One quantity at several points. Several packs let a weight, once loaded, serve several multiplications.
 using Panel = Packs<register_count / 8>;
 
-namespace panel_detail {
-
-// Keeps `count` sums, at most Count, in registers while the terms stream past.
-template <int Count>
-void add_tile(Index count, const double* weights, Index stride, std::span<const Panel> terms, Panel* sums) {
+// sums[j] += Sign * weights[t * stride + j] * terms[t], for `count` sums, at most Count. They stay in
+// registers while the terms stream past. With a distance `Ahead`, a later tile's weights are fetched too.
+template <int Count, int Sign = 1, int Ahead = 0, class Value>
+void add_tile(const double* weights, Index stride, const Value* terms, Index depth, Value* sums,
+              Index count = Count) {
   if constexpr (Count > 1) {
-    if (count < Count) return add_tile<Count - 1>(count, weights, stride, terms, sums);
+    if (count < Count) return add_tile<Count - 1, Sign, Ahead>(weights, stride, terms, depth, sums, count);
   }
-  Lanes tile[Count][Panel::packs];
+  constexpr int packs = Value::packs;
+  Lanes tile[Count * packs];
 #pragma GCC unroll 32
-  for (int i = 0; i < Count * Panel::packs; ++i) {
-    tile[i / Panel::packs][i % Panel::packs] = sums[i / Panel::packs].pack[i % Panel::packs];
-  }
-  for (const Panel& term : terms) {
+  for (int i = 0; i < Count * packs; ++i) tile[i] = sums[i / packs].pack[i % packs];
+  for (Index t = 0; t < depth; ++t, weights += stride) {
 #pragma GCC unroll 32
-    for (int i = 0; i < Count * Panel::packs; ++i) {
-      tile[i / Panel::packs][i % Panel::packs] += weights[i / Panel::packs] * term.pack[i % Panel::packs];
-    }
-    __builtin_prefetch(weights + 16);  // for a later tile: the core does not follow so many rows by itself
-    weights += stride;
+    for (int i = 0; i < Count * packs; ++i) tile[i] += Sign * (weights[i / packs] * terms[t].pack[i % packs]);
+    if constexpr (Ahead > 0) __builtin_prefetch(weights + Ahead);
   }
 #pragma GCC unroll 32
-  for (int i = 0; i < Count * Panel::packs; ++i) {
-    sums[i / Panel::packs].pack[i % Panel::packs] = tile[i / Panel::packs][i % Panel::packs];
-  }
+  for (int i = 0; i < Count * packs; ++i) sums[i / packs].pack[i % packs] = tile[i];
 }
-
-}  // namespace panel_detail
 
 // The number of terms that stay in the first-level cache.
 inline constexpr Index term_block = 64;
@@ -47,11 +38,12 @@ inline constexpr Index term_block = 64;
 // sums[j] += terms[t] * weights(t, j), summed over the rows t of the weights.
 inline void add_products(MatrixView<const double> weights, const Panel* terms, Panel* sums) {
   constexpr int widest = 6;
+  constexpr int ahead = 16;  // the core does not follow so many rows by itself
   for (Index first = 0; first < weights.rows; first += term_block) {
-    const std::span block(terms + first, std::min(term_block, weights.rows - first));
+    const Index depth = std::min(term_block, weights.rows - first);
     for (Index j = 0, tiles = ceil_div(weights.cols, widest); tiles > 0; --tiles) {
       const Index count = tiles > 2 ? widest : ceil_div(weights.cols - j, tiles);
-      panel_detail::add_tile<widest>(count, &weights(first, j), weights.cols, block, sums + j);
+      add_tile<widest, 1, ahead>(&weights(first, j), weights.cols, terms + first, depth, sums + j, count);
       j += count;
     }
   }

@@ -18,16 +18,14 @@ constexpr Index width = Panel::points;
 constexpr Index chunk_rows = 1008;  // a panel of columns with so many rows stays in the second-level cache
 constexpr Index strip_rows = 48;    // and with so many, in the first
 
-double* numbers(Panel* panels) { return reinterpret_cast<double*>(panels); }
-
 // Columns [first, first + width) of [H Y], with a Panel for each row of X.
 class Columns {
  public:
   Columns(const Layer& layer, Index first)
       : first_(first), neurons_(layer.weights.cols), weights_(layer.weights.rows, 0.0) {
     for (Index j = first; j < std::min(first + width, neurons_); ++j) {
-      numbers(&biases_)[j - first] = layer.biases[j] * log2e;
-      for (Index k = 0; k < layer.weights.rows; ++k) numbers(&weights_[k])[j - first] = layer.weights(k, j);
+      biases_[j - first] = layer.biases[j] * log2e;
+      for (Index k = 0; k < layer.weights.rows; ++k) weights_[k][j - first] = layer.weights(k, j);
     }
   }
 
@@ -37,7 +35,7 @@ class Columns {
     add_products(u, weights_.data(), rows);
     for (Index i = 0; i < u.cols; ++i) rows[i] = lane_exp2(rows[i]);
     for (Index j = std::max(first_, neurons_); j < std::min(first_ + width, neurons_ + Y.cols); ++j) {
-      for (Index i = 0; i < u.cols; ++i) numbers(rows + i)[j - first_] = Y(i, j - neurons_);
+      for (Index i = 0; i < u.cols; ++i) rows[i][j - first_] = Y(i, j - neurons_);
     }
   }
 
@@ -83,9 +81,9 @@ void gram(const Layer& layer, MatrixView<const double> X, MatrixView<const doubl
       for (Index q = 0; q <= p && q * width < neurons; ++q) {
         Panel sums[width];
         std::ranges::fill(sums, 0.0);
-        add_products({numbers(&values[p * stride]), rows, width}, &values[q * stride], sums);
+        add_products({&values[p * stride][0], rows, width}, &values[q * stride], sums);
         for (Index j = p * width; j < std::min((p + 1) * width, products.rows); ++j) {
-          const double* sum = numbers(sums + j % width);
+          const Panel& sum = sums[j % width];
           const Index count = std::min({width, j + 1 - q * width, neurons - q * width});
           for (Index i = 0; i < count; ++i) products(j, q * width + i) += sum[i];
         }
