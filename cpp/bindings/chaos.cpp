@@ -74,9 +74,9 @@ std::unique_ptr<chaos::Search> new_search(const Integers& owners, const Integers
 }
 
 void improve(chaos::Search& search, const Array<double>& values, const Array<double>& y,
-             const Integers& chosen, Index rounds, int threads) {
+             const Integers& chosen, Index rounds, int threads, const py::object& poll) {
   const chaos::Sample sample{matrix_view(values), vector_view(y), vector_view(chosen)};
-  run_kernel(threads, [&](Execution& execution) { search.improve(sample, rounds, execution); });
+  run_kernel(threads, poll, [&](Execution& execution) { search.improve(sample, rounds, execution); });
 }
 
 void add(chaos::Search& search, const Array<double>& values, const Array<double>& y, const Integers& chosen,

@@ -4,6 +4,8 @@ import json
 import pickle
 import subprocess
 import sys
+from concurrent.futures import CancelledError
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import varilens as vl
+from varilens.sensitivity.output import Analyst
 
 
 def runs_of(model, count, seed=0):
@@ -114,6 +117,27 @@ def test_categories():
     assert result.surrogate.predict(pd.DataFrame({"load": [0.5], "alloy": ["zinc"]})) == pytest.approx(
         1.5, abs=1e-4
     )
+
+
+def test_an_interrupt_ends_the_fits_on_other_threads(monkeypatch):
+    X, y = runs_of(vl.models.ishigami(), 100)
+    analyse, begun, endings = Analyst.analyse, Event(), []
+
+    def interrupted(analyst, output):
+        if output[0] == y[0]:
+            begun.wait(10)
+            raise KeyboardInterrupt
+        begun.set()
+        try:
+            for _ in range(200):  # stands for a long fit
+                analyse(analyst, output)
+        except CancelledError:
+            endings.append("stopped")
+
+    monkeypatch.setattr(Analyst, "analyse", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        vl.analyze(X, np.column_stack([y, -y]), threads=2)
+    assert endings == ["stopped"]
 
 
 def test_many_outputs_match_single_calls_on_any_number_of_threads():

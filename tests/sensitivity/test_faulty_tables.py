@@ -210,6 +210,18 @@ def test_a_fast_design_is_not_dependent(declared, rng):
     assert_allclose(result.total_order, model.total_order, atol=2e-3)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_whole_curves_judge_the_fit_without_spoiling_it(seed):
+    inputs = vl.Inputs([stats.lognorm(0.6)] * 4)
+
+    def model(X):
+        return np.sqrt(X[:, 0] * X[:, 1]) + np.log(X[:, 2]) * X[:, 3] / 2
+
+    X = inputs.from_unit(fast_design(4, 65, [1] * 3, np.random.default_rng(seed)))
+    expected = vl.monte_carlo(model, inputs, 2**16).total_order
+    assert_allclose(vl.analyze(X, model(X), inputs).total_order, expected, atol=0.01)
+
+
 def test_what_the_curves_of_a_fast_design_hide_is_admitted(rng):
     X, fresh = fast_design(6, 65, [1] * 5, rng), rng.uniform(size=(1000, 6))
     weights = np.linspace(4, 0.5, 6)

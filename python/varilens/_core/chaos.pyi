@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +18,14 @@ def symmetric_sums(factors: FloatArray, weights: FloatArray, /) -> tuple[FloatAr
 class Search:
     def __init__(self, owners: ArrayLike, degrees: ArrayLike, /) -> None: ...
     def improve(
-        self, values: FloatArray, y: FloatArray, chosen: ArrayLike, rounds: int, threads: int, /
+        self,
+        values: FloatArray,
+        y: FloatArray,
+        chosen: ArrayLike,
+        rounds: int,
+        threads: int,
+        poll: Callable[[int], object] | None,
+        /,
     ) -> None: ...
     def conclude(self, threads: int, /) -> None: ...
     def add(self, values: FloatArray, y: FloatArray, chosen: ArrayLike, threads: int, /) -> None: ...

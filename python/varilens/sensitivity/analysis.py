@@ -1,6 +1,7 @@
 """``analyze``: from a table of runs to indices, intervals and a verdict."""
 
 from collections.abc import Mapping, Sequence
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,10 @@ def analyze(
     declared = None if inputs is None else as_inputs(inputs)
 
     def attempt(swept: list[int]) -> tuple[Table, Analyst, list[OutputAnalysis]]:
-        table = prepare(X, Y, declared, groups, swept)
-        analyst = Analyst(table, confidence, seed, count)
+        table, stop = prepare(X, Y, declared, groups, swept), Event()
+        analyst = Analyst(table, confidence, seed, count, stop)
         with progress_bar(progress, table.Y.shape[1], "Fitting", "outputs") as advance:
-            return table, analyst, for_each(analyst.analyse, list(table.Y.T), count, advance)
+            return table, analyst, for_each(analyst.analyse, list(table.Y.T), count, advance, stop)
 
     with blas_threads(1, with_scipy=False):
         table, analyst, outputs = attempt([])

@@ -1,6 +1,7 @@
 """The analysis of one output of a table."""
 
 from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,11 @@ class OutputAnalysis:
 class Analyst:
     """What the outputs of a table share."""
 
-    def __init__(self, table: Table, confidence: float, seed: int, threads: int) -> None:
+    def __init__(self, table: Table, confidence: float, seed: int, threads: int, stop: Event) -> None:
         self._table, self._confidence, self._seed = table, confidence, seed
         self._threads = max(threads // table.Y.shape[1], 1)  # for each output
         X = table.X[table.usable]
-        self._tails = Tails(table.inputs, X, seed, table.unused)
+        self._tails = Tails(table.inputs, X, seed, stop, table.unused)
         self._basis = self._tails.basis
         self._randomness = np.zeros(X.shape[1]) if table.declared else diagnostics.randomness(X)
         self.grids = [
@@ -71,7 +72,7 @@ class Analyst:
 
         def fit_rows(chosen: IntArray) -> Fit:
             return self._tails.fit(
-                table.X[rows[chosen]], y[rows[chosen]], table.batches[rows[chosen]], self._threads
+                table.X[rows[chosen]], y[rows[chosen]], table.sites[rows[chosen]], self._threads
             )
 
         fit, wild = fit_without_outliers(fit_rows, table.X[rows], y[rows])
@@ -91,6 +92,10 @@ class Analyst:
                 )
             )
         rows = np.delete(rows, wild)
+        if table.curves is not None:
+            # Only the error is judged on whole curves: a search that starts without one often ends worse.
+            check = self._tails.fit_in(fit.basis, table.X[rows], y[rows], table.curves[rows], self._threads)
+            fit = fit.doubted(check.unexplained)
         return self._described(fit, y, rows, findings + _dominance(y, rows, fit), shortage)
 
     def _without_code(self, y: FloatArray) -> tuple[FloatArray, list[Finding]]:

@@ -28,7 +28,7 @@ class Table:
     output_shape: tuple[int, ...]
     usable: NDArray[np.bool_]  # the rows whose inputs are in order; an output may still have failed
     sites: IntArray  # equal for replicates: rows that share their inputs
-    batches: IntArray  # equal for rows that are held out together: replicates, or the curves of a FAST design
+    curves: IntArray | None  # each row's, if this is a FAST design
     unused: list[int]  # inputs that are constant or only number the rows
     counters: list[int]  # the latter
     findings: list[Finding]
@@ -99,7 +99,7 @@ def prepare(
         output_shape,
         usable,
         sites,
-        sites if curves is None else curves,
+        curves,
         unused,
         counters,
         findings,

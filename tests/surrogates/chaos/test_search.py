@@ -35,7 +35,7 @@ def linearised(basis, terms, about, values, y):
 def test_the_posterior_is_that_of_a_ridge_regression(count, searched):
     basis, values, y = kinked_runs(count)
     search, rows = kernels.Search(basis.owners, basis.degrees), np.arange(count)
-    search.improve(values, y, rows[:searched], 7, 1)
+    search.improve(values, y, rows[:searched], 7, 1, None)
     about = Expansion(*search.summary()[:4])
     search.conclude(1)
     search.add(values, y, rows[searched:], 1)
@@ -62,7 +62,7 @@ def test_threads_change_no_digit():
     found = []
     for threads in (1, 3):
         search = kernels.Search(basis.owners, basis.degrees)
-        search.improve(values, y, np.arange(1200), 8, threads)
+        search.improve(values, y, np.arange(1200), 8, threads, None)
         found.append(search.summary()[1])
     assert len(found[0]) > 500  # enough for every step to be shared out
     assert_array_equal(*found)
@@ -77,8 +77,8 @@ def test_misuse_is_refused():
         with pytest.raises(ValueError, match="nothing has been fitted"):
             call()
     with pytest.raises(ValueError, match="run is out of range"):
-        search.improve(values, y, [30], 1, 1)
+        search.improve(values, y, [30], 1, 1, None)
     with pytest.raises(ValueError, match="do not match the basis"):
-        search.improve(values[1:], y, [0], 1, 1)
+        search.improve(values[1:], y, [0], 1, 1, None)
     with pytest.raises(ValueError, match="not finite"):
-        search.improve(values * np.nan, y, [0, 1], 1, 1)
+        search.improve(values * np.nan, y, [0, 1], 1, 1, None)

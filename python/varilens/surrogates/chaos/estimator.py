@@ -1,6 +1,7 @@
 """The expansion as a surrogate."""
 
 from collections.abc import Sequence
+from threading import Event
 from typing import Any, Self
 
 import numpy as np
@@ -97,7 +98,8 @@ class BayesianChaos(Surrogate):
 
     def _fit(self, X: FloatArray, Y: FloatArray) -> None:
         assert self.inputs_ is not None
-        tails, threads = Tails(self.inputs_, X, draw_seed(self.random_state)), thread_count(self.threads)
+        threads, stop = thread_count(self.threads), Event()
+        tails = Tails(self.inputs_, X, draw_seed(self.random_state), stop)
 
         def fit(y: FloatArray) -> tuple[Basis, Expansion]:
             if is_constant(y) or not tails.basis.varying:
@@ -106,7 +108,7 @@ class BayesianChaos(Surrogate):
             return found.basis, found.expansion
 
         with blas_threads(1, with_scipy=False):
-            self._keep(for_each(fit, list(Y.T), threads))
+            self._keep(for_each(fit, list(Y.T), threads, stop=stop))
 
     def _predict(self, X: FloatArray, threads: int) -> FloatArray:
         if len(self.bases_) == 1:

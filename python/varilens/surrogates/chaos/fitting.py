@@ -1,8 +1,10 @@
 """Fits one output, and measures the fit's error on runs that had no part in any of its choices."""
 
 import math
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from threading import Event
 
 import numpy as np
 
@@ -43,6 +45,16 @@ class Fit:
         steadied = self.unexplained / self.optimism * min(math.sqrt(self.optimism), _MOST_OPTIMISM)
         return steadied + max(self.inflation, 1) * self.uncertain_variance
 
+    def doubted(self, unexplained: float) -> "Fit":
+        """The same fit, with its errors raised to what a harder test has left unexplained."""
+        factor = max(unexplained / max(self.unexplained, 1e-200), 1)
+        return replace(
+            self,
+            errors=self.errors * math.sqrt(factor),
+            optimism=self.optimism * factor,
+            inflation=self.inflation * factor,
+        )
+
     def spread_at(self, X: FloatArray) -> FloatArray:
         """The standard deviation that the posterior expects of a new run at each row of X."""
         leverages = self.search.residuals(self.basis.values(X), np.zeros(len(X)), np.arange(len(X)), 1)[1]
@@ -56,7 +68,13 @@ class Fit:
 
 
 def fit_output(
-    basis: Basis, X: FloatArray, y: FloatArray, seed: int, batches: IntArray | None = None, threads: int = 1
+    basis: Basis,
+    X: FloatArray,
+    y: FloatArray,
+    seed: int,
+    batches: IntArray | None = None,
+    threads: int = 1,
+    stop: Event | None = None,
 ) -> Fit:
     """Fit a ``y`` that is not constant. Runs with the same number in ``batches`` are held out together.
 
@@ -69,7 +87,12 @@ def fit_output(
     X, y, rows = X[order], (y[order] - mean) / scale, np.arange(len(y))
     values = basis.values(X, threads) if len(y) <= _BLOCK_ROWS else None
 
+    def checkpoint(_: int = 0) -> None:
+        if stop and stop.is_set():  # Ctrl-C itself reaches only the main thread
+            raise CancelledError
+
     def sample(chosen: IntArray) -> tuple[FloatArray, FloatArray, IntArray]:
+        checkpoint()
         if values is not None:
             return values, y, chosen
         return basis.values(X[chosen], threads), y[chosen], rows[: len(chosen)]
@@ -77,10 +100,10 @@ def fit_output(
     blocks, misses = np.split(rows, rows[_BLOCK_ROWS::_BLOCK_ROWS]), []
     for fold in folds:
         search = kernels.Search(basis.owners, basis.degrees)
-        search.improve(*sample(np.delete(rows, fold)[:_BLOCK_ROWS]), _ROUNDS, threads)
+        search.improve(*sample(np.delete(rows, fold)[:_BLOCK_ROWS]), _ROUNDS, threads, checkpoint)
         misses.append(y[fold] - Expansion(*search.summary()[:4]).at(basis, X[fold]))
     rounds = math.ceil(_ROUNDS_PER_SHARE * max(len(folds[-1]) / len(y), 0.1))
-    search.improve(*sample(blocks[0]), rounds, threads)
+    search.improve(*sample(blocks[0]), rounds, threads, checkpoint)
     search.conclude(threads)
     for block in blocks[1:]:
         search.add(*sample(block), threads)

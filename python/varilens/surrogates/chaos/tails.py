@@ -7,6 +7,7 @@ is kept.
 
 from collections.abc import Sequence
 from functools import cache
+from threading import Event
 
 import numpy as np
 
@@ -33,9 +34,12 @@ _SHORTFALL = 3  # runs beyond the last, by which a flat curve falls short of a c
 
 
 class Tails:
-    """The runs' usual basis, and what is needed to judge a fit beyond them."""
+    """The runs' usual basis, and what is needed to judge a fit beyond them. ``stop`` ends all fits."""
 
-    def __init__(self, inputs: Inputs, X: FloatArray, seed: int, unused: Sequence[int] = ()) -> None:
+    def __init__(
+        self, inputs: Inputs, X: FloatArray, seed: int, stop: Event, unused: Sequence[int] = ()
+    ) -> None:
+        self._stop = stop
         self.basis, self._seed, self._marginals = Basis.build(inputs, len(X), unused), seed, inputs.marginals
 
         @cache
@@ -70,7 +74,7 @@ class Tails:
         self._reaches = np.square(own / np.maximum(np.abs(last), self._far[moved] / _FAR))
 
     def fit(self, X: FloatArray, y: FloatArray, batches: IntArray | None = None, threads: int = 1) -> Fit:
-        fit = fit_output(self.basis, X, y, self._seed, batches, threads)
+        fit = self.fit_in(self.basis, X, y, batches, threads)
         gains = self.rough_gains(fit)
         lost = fit.errors**2 @ (np.abs(X - self._means) > self._far)
         missed = lost > max(_MISSED * fit.unexplained * len(y), 1)
@@ -80,7 +84,7 @@ class Tails:
 
         def refit(growths: Sequence[float]) -> Fit:
             basis = self._ranked_basis(tuple(zip(suspects, growths, strict=True)))
-            return fit_output(basis, X, y, self._seed, batches, threads)
+            return self.fit_in(basis, X, y, batches, threads)
 
         refits = [refit([growth] * len(suspects)) for growth in range(3)]
         closest = min(fit, *refits, key=lambda one: one.unexplained)
@@ -90,6 +94,11 @@ class Tails:
         # The usual functions are doubted more as the tails come to hold all of their variance.
         risks = [self._risk(fit, suspects) / max(1 - gains.sum(), 0.01)]
         return [fit, *refits][np.argmin(risks + [self._risk(one, suspects) for one in refits])]
+
+    def fit_in(
+        self, basis: Basis, X: FloatArray, y: FloatArray, batches: IntArray | None, threads: int
+    ) -> Fit:
+        return fit_output(basis, X, y, self._seed, batches, threads, self._stop)
 
     def gains(self, fit: Fit) -> FloatArray:
         """The variance that the fit gains beyond the runs, by input and end."""
