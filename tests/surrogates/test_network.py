@@ -166,6 +166,12 @@ def test_shows_progress(capsys):
     assert "20/20" in capsys.readouterr().err
 
 
+def test_a_lucky_start_on_a_constant_output_is_no_divergence():
+    for seed in range(300):
+        network = vl.ReLUNetwork(epochs=2, random_state=seed).fit([[0.3]], [2.0])
+        assert network.predict([[0.7]]) == 2
+
+
 def test_an_interrupt_stops_the_training():
     X = np.random.default_rng(0).random((10_000, 3))
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)

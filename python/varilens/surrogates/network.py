@@ -90,7 +90,8 @@ class ReLUNetwork(Surrogate):
         seed = int(random.integers(2**63))
         with progress_bar(self.progress, epochs, "training", "epochs") as progress:
             layers, losses = kernels.train(layers, gain * X, Y, epochs, rate, share, seed, progress)
-        diverged = epochs > 0 and not losses[-1] <= 10 * min(losses[0], 1) + 10 * np.abs(Y).mean()
+        size = np.abs(Y).mean() or 1  # constant outputs give no scale
+        diverged = epochs > 0 and not losses[-1] <= 10 * min(losses[0], 1) + 10 * size
         if diverged or not all(np.isfinite(array).all() for array in (*layers, losses)):
             cure = 'use recipe="auto"' if literal else "lower learning_rate"
             raise ValueError(f"the training diverged: {cure}")
