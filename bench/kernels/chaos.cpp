@@ -61,20 +61,20 @@ void at_points(Execution& execution) {
   const chaos::Points given{{X.data(), points, inputs}, {}};
   constexpr double basis_flops = inputs * degree * (degree + 2);
   std::vector<double> values(functions * points);
-  measure("basis_values, a point", points,
+  measure("Chaos: basis values, a point", points,
           [&] { chaos::basis_values(basis, given, {values.data(), functions, points}, execution); },
           basis_flops, {8.0 * functions});
 
   const std::vector<chaos::Expansion> expansions = {
       {random_terms(), random_values(terms), random_values(product_orders)}};
   measure(
-      "evaluate, a point", points,
+      "Chaos: evaluation, a point", points,
       [&] { chaos::evaluate(basis, given, expansions, {values.data(), points, 1}, execution); },
       basis_flops + terms * (order + 1) + 2 * inputs * product_orders);
 
   const auto weights = random_values(product_orders * points);
   std::vector<double> slopes(inputs * points);
-  measure("symmetric_sums, a point", points,
+  measure("Chaos: symmetric sums, a point", points,
           [&] {
             chaos::symmetric_sums({X.data(), inputs, points}, {weights.data(), product_orders, points},
                                   {values.data(), product_orders, points}, {slopes.data(), inputs, points});
@@ -91,9 +91,12 @@ void factorisation(Execution& execution) {
   }
   const std::vector<double> ridge(terms, size);
   chaos::Cholesky cholesky;
-  measure("Cholesky factor", 1, [&] { cholesky.factor(matrix, ridge, execution); }, size * size * size / 3);
   measure(
-      "diagonal of the inverse", 1, [&] { cholesky.inverse_diagonal(execution); }, size * size * size / 3);
+      "Chaos: Cholesky factor", 1, [&] { cholesky.factor(matrix, ridge, execution); },
+      size * size * size / 3);
+  measure(
+      "Chaos: diagonal of the inverse", 1, [&] { cholesky.inverse_diagonal(execution); },
+      size * size * size / 3);
 }
 
 void search_round(Execution& execution) {
@@ -111,18 +114,19 @@ void search_round(Execution& execution) {
 
   chaos::Posterior posterior(labels);
   measure(
-      "design and Gram matrix", 1, [&] { posterior.start(model, runs, {}, execution); },
+      "Chaos: design and Gram matrix", 1, [&] { posterior.start(model, runs, {}, execution); },
       size * size * points);
   posterior.solve(execution);
-  measure("residuals, a point", points, [&] { posterior.residuals(runs, execution); }, terms * (order + 1),
-          {8.0 * terms * (order + 2), 8.0 * Block::size * (functions + terms)});
+  measure("Chaos: residuals, a point", points, [&] { posterior.residuals(runs, execution); },
+          terms * (order + 1), {8.0 * terms * (order + 2), 8.0 * Block::size * (functions + terms)});
   std::vector<Block> leverages(runs.blocks());
   measure(
-      "leverages, a point", points, [&] { posterior.residuals(runs, execution, leverages); }, size * size);
+      "Chaos: leverages, a point", points, [&] { posterior.residuals(runs, execution, leverages); },
+      size * size);
   constexpr Index draws = 128;
   const auto normal = random_values(draws * (terms + 1));
   measure(
-      "posterior draws, each", draws,
+      "Chaos: posterior draws, each", draws,
       [&] {
         auto copy = normal;
         posterior.deviate({copy.data(), draws, terms + 1});
@@ -133,10 +137,10 @@ void search_round(Execution& execution) {
   constexpr double shrinkage_flops = chaos::multiplier_count * 50;
   chaos::Prior prior(labels);
   measure(
-      "shrinkage, a term", terms, [&] { prior.shrinkage(model.terms, posterior.estimates()); },
+      "Chaos: shrinkage, a term", terms, [&] { prior.shrinkage(model.terms, posterior.estimates()); },
       shrinkage_flops);
   measure(
-      "learning the prior, a term", terms,
+      "Chaos: learning the prior, a term", terms,
       [&] { prior.learn(model.terms, posterior.estimates(), execution); },
       4 * shrinkage_flops + 64 * (order + 3) * (order + 4));
 
@@ -145,7 +149,7 @@ void search_round(Execution& execution) {
   const chaos::Lineage lineage{model.terms, random_values(terms, 0, 1)};
   constexpr double scored = 196 * 100;
   measure(
-      "proposing terms", 1, [&] { scout.propose(runs, residuals, lineage, 5 * terms, execution); },
+      "Chaos: proposing terms", 1, [&] { scout.propose(runs, residuals, lineage, 5 * terms, execution); },
       (4 * scored + 6 * functions) * points);
 }
 

@@ -22,9 +22,9 @@ void run() {
   std::uint64_t state = 0;
   const designs::RandomBits bits{&state, nullptr, congruential};
   Execution execution;
-  measure("Latin hypercube's strata, 65,536 x 16", rows * columns,
+  measure("Latin hypercube's strata, an entry of 65,536 x 16", rows * columns,
           [&] { designs::stratify(points, bits, execution); }, 2, {16});
-  measure("Stretching to the bounds, 65,536 x 16", rows * columns,
+  measure("Stretching to the bounds, an entry of 65,536 x 16", rows * columns,
           [&] { designs::stretch(points, low, high); }, 7, {16});
 }
 

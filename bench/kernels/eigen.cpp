@@ -106,7 +106,7 @@ void time_spectra(const Checkerboard& board, std::span<const double> sample,
   Spectra::SparseSymMatProd<double> mass_product(mass);
   ReusedLdlt inverse;
   inverse.ldlt.analyzePattern(stiffness);
-  measure("eigen: Spectra over a reused LDLT, a sample", 1, [&] {
+  measure("Eigen: Spectra over a reused LDLT, a sample", 1, [&] {
     inverse.ldlt.factorize(stiffness);
     Spectra::SymGEigsShiftSolver<ReusedLdlt, Spectra::SparseSymMatProd<double>,
                                  Spectra::GEigsMode::ShiftInvert>
@@ -125,13 +125,13 @@ void time_factor(const eigen::Pencil& pencil, MatrixView<const double> samples, 
   eigen::Factor<P> factor(matrices, execution);
   const double flops = pencil.structure.work;
   constexpr int lanes = eigen::samples_in<P>;
-  measure("eigen: factorisation, " + label, lanes, [&] { factor.factorize_definite(P{}); }, flops);
-  measure("eigen: inertia count, " + label, lanes, [&] { factor.count_below(eigen::splat<P>(30)); }, flops);
+  measure("Eigen: factorisation, " + label, lanes, [&] { factor.factorize_definite(P{}); }, flops);
+  measure("Eigen: inertia count, " + label, lanes, [&] { factor.count_below(eigen::splat<P>(30)); }, flops);
   const Buffer<P> z(size, eigen::splat<P>(1));
   Buffer<P> x(size);
   Buffer<P> y(size);
   const auto transform = [&] { factor.triangle().transform(matrices, z.data(), x.data(), y.data()); };
-  measure("eigen: two solves and M, " + label, lanes, transform,
+  measure("Eigen: two solves and M, " + label, lanes, transform,
           4.0 * (pencil.structure.factor_size + pencil.mass.entries()),
           {8.0 * (pencil.structure.factor_size + 3 * size)});
 }
@@ -143,7 +143,7 @@ void time_lanczos(const eigen::Pencil& pencil, MatrixView<const double> samples)
   constexpr double vector_bytes = 8.0 * size;
   eigen::Matrices<Lanes> matrices(pencil);
   const auto parts = static_cast<double>(pencil.stiffness.parts.size());
-  measure("eigen: K from its terms, a sample", lanes, [&] { matrices.assign(samples); }, 2 * parts,
+  measure("Eigen: K from its terms, a sample", lanes, [&] { matrices.assign(samples); }, 2 * parts,
           {8.0 * pencil.stiffness.entries() + 16 * parts / lanes});
 
   eigen::Basis<Lanes> basis(size, steps + 2);
@@ -154,13 +154,13 @@ void time_lanczos(const eigen::Pencil& pencil, MatrixView<const double> samples)
     basis.project(basis[steps], basis[steps + 1], products);
     basis.remove(products, basis[steps], basis[steps + 1]);
   };
-  measure("eigen: reorthogonalisation against 20 vectors", lanes, clean, 8.0 * steps * size,
+  measure("Eigen: reorthogonalisation against 20 vectors", lanes, clean, 8.0 * steps * size,
           {2 * steps * vector_bytes, lanes * steps * vector_bytes});
   const Buffer<Lanes> weights(wanted * steps);
-  measure("eigen: nine Ritz vectors", lanes, [&] { basis.combine({weights.data(), wanted, steps}, modes); },
+  measure("Eigen: nine Ritz vectors", lanes, [&] { basis.combine({weights.data(), wanted, steps}, modes); },
           2.0 * wanted * steps * size, {(steps + wanted) * vector_bytes});
   Buffer<Lanes> values(wanted);
-  measure("eigen: their Rayleigh quotients", lanes, [&] { matrices.rayleigh_quotients(modes, values); },
+  measure("Eigen: their Rayleigh quotients", lanes, [&] { matrices.rayleigh_quotients(modes, values); },
           2.0 * wanted * (pencil.stiffness.entries() + pencil.mass.entries()),
           {wanted * vector_bytes + 8.0 * pencil.stiffness.entries()});
 
@@ -168,13 +168,13 @@ void time_lanczos(const eigen::Pencil& pencil, MatrixView<const double> samples)
   for (int j = 0; j < steps; ++j)
     tridiagonal.append(eigen::splat<Lanes>(1.0 / (j + 1)), eigen::splat<Lanes>(0.01));
   measure(
-      "eigen: Ritz values by bisection, which divides", lanes,
+      "Eigen: Ritz values by bisection, which divides", lanes,
       [&] { tridiagonal.ritz_values(Lanes{}, 0, values); }, 4.0 * 54 * wanted * steps);
 }
 
 void run() {
   const Checkerboard board;
-  measure("eigen: checks, ordering and symbolic analysis", 1, [&] { board.pencil(); });
+  measure("Eigen: checks, ordering and symbolic analysis", 1, [&] { board.pencil(); });
   const eigen::Pencil pencil = board.pencil();
 
   constexpr Index count = 1000;
@@ -188,8 +188,8 @@ void run() {
     eigen::sweep(pencil, samples.middle_rows(0, rows), 5e-11, {{values.data(), rows, wanted}, {}, {}},
                  execution);
   };
-  measure("eigen: sweep, a sample", count, [&] { solve(count); });
-  measure("eigen: one solve", 1, [&] { solve(1); });
+  measure("Eigen: sweep, a sample", count, [&] { solve(count); });
+  measure("Eigen: one solve", 1, [&] { solve(1); });
   time_spectra(board, samples.row(0), std::span(values).first(wanted));
   time_factor<Lanes>(pencil, samples, "a sample in the lanes");
   time_lanczos(pencil, samples);

@@ -65,7 +65,7 @@ void time_kernels(const Grid& grid, const std::string& kind) {
   const auto mesh = grid.view();
   const auto cells = static_cast<double>(mesh.cells.rows);
   const auto name = [&](const char* kernel) {
-    return kernel + (", " + std::to_string(mesh.cells.rows)) + " " + kind;
+    return kernel + (", a cell of " + std::to_string(mesh.cells.rows)) + " " + kind;
   };
   Execution execution;
   std::vector<double> volumes(mesh.cells.rows);

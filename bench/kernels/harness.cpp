@@ -70,11 +70,14 @@ void measure(const std::string& name, double items, const std::function<void()>&
   const double footprint = traffic.footprint > 0 ? traffic.footprint : traffic.bytes * items;
   const double arithmetic = flops / seconds / (precision == Precision::single ? 2 * peak : peak);
   const double memory = traffic.bytes > 0 ? traffic.bytes / seconds / peak_bandwidth(footprint) : 0;
-  std::printf("| %s | %.*f µs |", name.c_str(), seconds < 1e-6 ? 4 : seconds < 1e-4 ? 2 : 0, seconds * 1e6);
+  const auto [unit, scale] = seconds < 1e-6   ? std::pair("ns", 1e9)
+                             : seconds < 1e-3 ? std::pair("µs", 1e6)
+                                              : std::pair("ms", 1e3);
+  std::printf("| %s | %.3g %s |", name.c_str(), seconds * scale, unit);
   if (memory > arithmetic) {
-    std::printf(" %.0f GB/s | %.0f%% of memory |\n", traffic.bytes / seconds * 1e-9, 100 * memory);
+    std::printf(" %.3g GB/s | %.1f%% of memory |\n", traffic.bytes / seconds * 1e-9, 100 * memory);
   } else if (arithmetic > 0) {
-    std::printf(" %.0f GFlop/s | %.0f%% of arithmetic |\n", flops / seconds * 1e-9, 100 * arithmetic);
+    std::printf(" %.0f GFlop/s | %.1f%% of arithmetic |\n", flops / seconds * 1e-9, 100 * arithmetic);
   } else {
     std::printf(" | |\n");
   }

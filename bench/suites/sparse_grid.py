@@ -195,7 +195,7 @@ def comparisons(threads):
         yield from decomposing(case) if case is usual else list(decomposing(case))[1:]
     yield building_and_using(small)
     yield building_and_using(wide)
-    for case in (small, usual_leja, wide_leja):
+    for case in (small, usual, usual_leja, wide_leja):
         yield evaluating(case, len(case.points), 200)
         yield evaluating(case, 1, 1)
     yield building(usual_leja)
