@@ -10,21 +10,13 @@ using fem::Assembler;
 using Values = Array<double>;
 using Numbers = Array<std::int32_t>;
 
-template <class T>
-Array<T> hand_over(fem::Unset<T> values) {
-  auto owned = std::make_unique<fem::Unset<T>>(std::move(values));
-  const py::capsule owner(owned.get(), [](void* held) { delete static_cast<fem::Unset<T>*>(held); });
-  const auto* held = owned.release();
-  return Array<T>(held->size(), held->data(), owner);
-}
-
 py::tuple measure(const Values& points, const Numbers& cells, int threads) {
   const fem::MeshView mesh{matrix_view(points), matrix_view(cells)};
   fem::Unset<double> volumes(mesh.cells.rows);
   Array<bool> used(mesh.points.rows);
   const auto used_view = output_vector(used);
   run_kernel(threads, [&](Execution& execution) { fem::measure(mesh, volumes, used_view, execution); });
-  return py::make_tuple(hand_over(std::move(volumes)), used);
+  return py::make_tuple(to_array(std::move(volumes)), used);
 }
 
 Numbers first_copies(const Numbers& cells) {
@@ -55,8 +47,8 @@ py::tuple parse_numbers(const Array<std::uint8_t>& bytes) {
 template <class Kernel>
 py::tuple sparse_rows(int threads, const Kernel& kernel) {
   auto [values, columns, starts] = run_kernel(threads, kernel);
-  return py::make_tuple(hand_over(std::move(values)), hand_over(std::move(columns)),
-                        hand_over(std::move(starts)));
+  return py::make_tuple(to_array(std::move(values)), to_array(std::move(columns)),
+                        to_array(std::move(starts)));
 }
 
 void bind(py::module_& module) {

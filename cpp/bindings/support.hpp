@@ -43,13 +43,13 @@ MatrixView<T> output_matrix(Array<T>& array) {
 }
 
 // Hands a kernel's result to NumPy without copying it.
-template <class T, class Allocator>
-Array<T> to_array(std::vector<T, Allocator> values) {
-  using Vector = std::vector<T, Allocator>;
-  auto owned = std::make_unique<Vector>(std::move(values));
-  const py::capsule owner(owned.get(), [](void* vector) { delete static_cast<Vector*>(vector); });
-  const Vector* vector = owned.release();
-  return Array<T>(static_cast<py::ssize_t>(vector->size()), vector->data(), owner);
+template <class Values>
+auto to_array(Values values) {
+  using T = std::remove_pointer_t<decltype(values.data())>;
+  auto owned = std::make_unique<Values>(std::move(values));
+  const py::capsule owner(owned.get(), [](void* held) { delete static_cast<Values*>(held); });
+  const Values* held = owned.release();
+  return Array<T>(static_cast<py::ssize_t>(held->size()), held->data(), owner);
 }
 
 // Returns kernel(execution), run with the GIL released. Ctrl-C interrupts it, and `progress`, unless it

@@ -43,10 +43,7 @@ Shrinkage::Shrinkage(std::span<const double> log_trends, const Weights& weights,
   for (Index first = 0; first < count; first += Block::lanes) {
     // Beyond the last term stand ones of which nothing is known.
     const auto read = [&](const double* source, double beyond) {
-      if (first + Block::lanes <= count) return load<Lanes>(source + first);
-      auto values = broadcast<Lanes>(beyond);
-      for (Index i = first; i < count; ++i) values[i - first] = source[i];
-      return values;
+      return load_up_to<Lanes>(source + first, count - first, beyond);
     };
     const Lanes trend = clamped_exp(read(log_trends.data(), -60), least_log_trend, greatest_log_trend);
     const Lanes square = read(estimates.squares.data(), 0);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -52,6 +53,15 @@ template <class P>
 P load(const ScalarOf<P>* source) {
   P pack;
   std::memcpy(&pack, source, sizeof pack);
+  return pack;
+}
+
+// Reads at most `count` values. Lanes past them get `beyond`.
+template <class P>
+P load_up_to(const ScalarOf<P>* source, std::ptrdiff_t count, ScalarOf<P> beyond = 0) {
+  if (count >= width_of<P>) return load<P>(source);
+  P pack = broadcast<P>(beyond);
+  for (std::ptrdiff_t lane = 0; lane < count; ++lane) pack[lane] = source[lane];
   return pack;
 }
 

@@ -10,8 +10,8 @@
 namespace varilens::eigen {
 
 // One column's share of y = A x, for the symmetric A that has `values` in the lower triangle `pattern`. It is
-// the first to write y[col], provided that the columns of its rows were taken before. Returns its share of x'
-// A x.
+// the first to write y[col], provided that the columns of its rows were taken before.
+// Returns the column's share of x' A x.
 template <class Value, class P>
 [[gnu::always_inline]] inline P multiply_column(const AffineMatrix& pattern, const Value* values, int col,
                                                 const P* x, P* y) {

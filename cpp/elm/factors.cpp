@@ -15,13 +15,6 @@ using std::numbers::log2e;
 
 constexpr Index width = width_of<Lanes>;
 
-Lanes in_lanes(std::span<const double> values, Index first) {
-  Lanes pack{};
-  for (Index lane = 0; lane < std::min(width, std::ssize(values) - first); ++lane)
-    pack[lane] = values[first + lane];
-  return pack;
-}
-
 }  // namespace
 
 void factorise(MatrixView<const double> weights, std::span<const double> biases, std::span<const Rule> rules,
@@ -46,7 +39,8 @@ void factorise(MatrixView<const double> weights, std::span<const double> biases,
 
   std::vector<Lanes> own_weights(columns), values(roots.size());
   for (Index first = 0; first < neurons; first += width) {
-    for (Index c = 0; c < columns; ++c) own_weights[c] = in_lanes(weights.row(c), first);
+    for (Index c = 0; c < columns; ++c)
+      own_weights[c] = load_up_to<Lanes>(&weights(c, first), neurons - first);
     Lanes growth = broadcast<Lanes>(1), second_moment = growth;
     Index column = 0, node = 0;
     for (const Rule& rule : rules) {

@@ -41,13 +41,18 @@ std::pair<Id, Id> factors_of(char32_t entry, std::span<const Id> starts, std::sp
   return {static_cast<Id>(first - levels.begin()), static_cast<Id>(last - levels.begin())};
 }
 
+// Sets `lower` to the multi-index that is one level below `index` in its entry number i, and returns it.
+const MultiIndex& step_down(const MultiIndex& index, std::size_t i, MultiIndex& lower) {
+  lower = index;
+  if (level_of(--lower[i]) == 0) lower.erase(i, 1);
+  return lower;
+}
+
 // Whether test(lower) holds for each multi-index that is one level below `index`.
 template <class Test>
-bool all_below(const MultiIndex& index, MultiIndex& lower, Test test) {
+bool all_below(const MultiIndex& index, MultiIndex& lower, const Test& test) {
   for (std::size_t i = 0; i < index.size(); ++i) {
-    lower = index;
-    if (level_of(--lower[i]) == 0) lower.erase(i, 1);
-    if (!test(lower)) return false;
+    if (!test(step_down(index, i, lower))) return false;
   }
   return true;
 }
@@ -79,7 +84,7 @@ void set_profits(std::map<MultiIndex, Member>& members) {
   for (auto& [index, member] : members) {
     if (index.empty()) continue;
     double sum = 0;
-    all_below(index, scratch, [&](const MultiIndex& lower) { return sum += measured(lower), true; });
+    for (std::size_t i = 0; i < index.size(); ++i) sum += measured(step_down(index, i, scratch));
     member.profit =
         std::max(measured(index), sum / static_cast<double>(index.size()) + std::log(least_decay));
   }
@@ -90,12 +95,11 @@ std::vector<double> decay_rates(const std::map<MultiIndex, Member>& members, Ind
   std::vector<double> rates(inputs), counts(inputs);
   MultiIndex scratch;
   for (const auto& [index, member] : members) {
-    all_below(index, scratch,
-              [&, own = index.begin(), profit = member.profit](const MultiIndex& lower) mutable {
-                const Index k = input_of(*own++);
-                rates[k] += (profit - members.at(lower).profit - rates[k]) / ++counts[k];
-                return true;
-              });
+    for (std::size_t i = 0; i < index.size(); ++i) {
+      const Index k = input_of(index[i]);
+      const double change = member.profit - members.at(step_down(index, i, scratch)).profit;
+      rates[k] += (change - rates[k]) / ++counts[k];
+    }
   }
   return rates;
 }

@@ -32,6 +32,11 @@ def percent(share: float) -> str:
     return f"{float(f'{100 * share:.2g}'):g}%"
 
 
+def missed_share(unexplained: float) -> str:
+    """Cross-validation can find more than the whole variance unexplained."""
+    return percent(unexplained) if unexplained < 1 else "all"
+
+
 def as_text(result: SobolResult) -> str:
     blocks = []
     for section in _sections(result):
@@ -98,7 +103,7 @@ def _notes(one: SobolResult) -> Iterator[str]:
         if pairs:
             yield f"Strongest interactions: {', '.join(pairs)}"
     if one.unexplained is not None:
-        missed = percent(float(one.unexplained)) if one.unexplained < 1 else "all"
+        missed = missed_share(float(one.unexplained))
         yield f"Cross-validated fit error: {missed} of the variance is unexplained"
     yield from filter(None, one.verdicts)
 

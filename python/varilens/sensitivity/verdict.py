@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from varilens.indices.text import percent
+from varilens.indices.text import missed_share, percent
 
 _MEANINGLESS = 0.5  # of the variance unexplained
 _ROUGH = 0.05
@@ -48,7 +48,7 @@ def judge(
 ) -> tuple[str, bool]:
     """The verdict, and whether the fit itself gives cause for a warning."""
     caveats = [finding.caveat for finding in findings if finding.caveat]
-    share = percent(unexplained) if unexplained < 1 else "all"
+    share = missed_share(unexplained)
     missed = f"the fit leaves {share} of the variance unexplained on runs that it did not see"
     if unexplained > _MEANINGLESS:
         causes = "Look for too few runs, a missing input, noise, or outputs paired with the wrong rows."
